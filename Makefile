@@ -1,0 +1,94 @@
+# Each file in make/ adds its own targets to these lists:
+#   DIST    files or folders under dist/ that ship
+#   GUESTS  test programs under target/guests/
+#   LINT    phony lint targets
+DIST :=
+GUESTS :=
+LINT :=
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' Cargo.toml | head -n 1)
+CACHE ?= $(HOME)/.cache/pmuboot
+VENV := $(CACHE)/venv/bin
+LOCKED := $(if $(CI),--locked)
+# -Zbuild-std compiles `core` for targets that the toolchain has no binaries for.
+CROSS_CARGO := RUSTC_BOOTSTRAP=1 cargo
+
+BOARD ?= qemu-a53
+
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+# Cargo is parallel already, and its runs would only queue for one lock.
+.NOTPARALLEL:
+.PHONY: help run test test-install dist guests lint clean FORCE
+
+help:
+	@echo 'make run           install what it needs, then boot Linux under pmuboot in QEMU'
+	@echo '                   (BOARD=$(BOARD) ARGS="--event cpu_cycles")'
+	@echo 'make test          install what it needs, then run the tests (PYTEST_ARGS="-k rpi3")'
+	@echo 'make test-install  check `cargo install` and `cargo package` from a fresh clone'
+	@echo 'make dist          build everything that ships, into dist/'
+	@echo 'make lint          check formatting and lints'
+	@echo 'make bench         measure pmuboot against its peers'
+	@echo 'make clean         remove target/ and dist/'
+
+-include make/*.mk
+
+run:
+	tools/setup run
+	$(MAKE) --no-print-directory dist/pmuboot
+	dist/pmuboot run --board $(BOARD) $(ARGS)
+
+# A second make, because the fragments look at what tools/setup has installed.
+test:
+	tools/setup test
+	$(MAKE) --no-print-directory dist guests
+	cargo test $(LOCKED)
+	$(VENV)/pytest tests $(PYTEST_ARGS)
+
+test-install:
+	tools/setup test
+	$(MAKE) --no-print-directory dist/pmuboot
+	$(VENV)/pytest tests/fresh_clone.py
+
+guests: $(GUESTS)
+
+lint: $(LINT)
+	cargo fmt --all --check
+	cargo clippy $(LOCKED) --all-targets -- -D warnings
+	cargo run $(LOCKED) --quiet -p pmuboot-build -- clippy
+	$(VENV)/ruff check .
+	$(VENV)/ruff format --check .
+	$(VENV)/mypy
+	grep -rlE '^#!.*\b(ba)?sh$$' .ci tools tests $(wildcard bench) | xargs shellcheck
+
+clean:
+	rm -rf target dist
+
+# The host command and what it generates.
+
+DIST += dist/pmuboot dist/images dist/completions dist/man
+
+dist/pmuboot: FORCE
+	cargo build $(LOCKED) --release -p pmuboot
+	install -D --compare target/release/pmuboot $@
+
+dist/images dist/completions dist/man: dist/pmuboot
+	rm -rf $@
+	dist/pmuboot generate $(@F) $@
+
+# The release: the same files give the same tarball, whoever packs it and when.
+
+RELEASE := pmuboot-$(VERSION)
+STAGING := target/release-files/$(RELEASE)
+checksums = find $(1) -type f -print0 | LC_ALL=C sort -zu | xargs -0 sha256sum
+
+dist: $(DIST)
+	rm -rf $(STAGING) dist/pmuboot-*.tar.gz
+	mkdir -p $(STAGING)
+	cd dist && cp -R --parents $(DIST:dist/%=%) "$(CURDIR)/$(STAGING)"
+	cp -R $(wildcard README.md docs LICENSE-*) $(STAGING)
+	cd $(STAGING) && $(call checksums,*) > ../SHA256SUMS && mv ../SHA256SUMS .
+	tar --create --sort=name --mtime=@$(or $(SOURCE_DATE_EPOCH),946684800) --owner=0 --group=0 \
+		--numeric-owner --mode=go=u-w --use-compress-program='gzip -n' \
+		--file=dist/$(RELEASE).tar.gz -C $(dir $(STAGING)) $(RELEASE)
+	cd dist && $(call checksums,$(DIST:dist/%=%) $(RELEASE).tar.gz) > SHA256SUMS
