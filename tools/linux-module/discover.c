@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Decides whether an SMC may be issued. One that nothing handles is fatal. */
+#include <linux/io.h>
+#include <linux/of.h>
+#include <linux/string.h>
+
+#include "backend.h"
+#include "ti.h"
+
+/* Boards without PSCI, where the monitor keeps its UID at a fixed address. */
+static const struct {
+	const char *compatible;
+	phys_addr_t address;
+	unsigned long mapping;
+} uid_places[] = {
+	{ "brcm,bcm2837", UID_ADDRESS_RPI3, MEMREMAP_WB },
+	{ "allwinner,sun4i-a10", UID_ADDRESS_CUBIEBOARD, MEMREMAP_WC },
+};
+
+static bool psci_uses_smc(void)
+{
+	static const struct of_device_id psci[] = {
+		{ .compatible = "arm,psci" },
+		{ .compatible = "arm,psci-0.2" },
+		{ .compatible = "arm,psci-1.0" },
+		{}
+	};
+	struct device_node *node = of_find_matching_node(NULL, psci);
+	bool smc = node && of_device_is_available(node) &&
+		   of_property_match_string(node, "method", "smc") == 0;
+
+	of_node_put(node);
+	return smc;
+}
+
+static bool uid_is_at(phys_addr_t address, unsigned long mapping)
+{
+	static const u32 uid[] = { UID_0, UID_1, UID_2, UID_3 };
+	void *words = memremap(address, sizeof(uid), mapping);
+	bool found;
+
+	if (!words)
+		return false;
+	found = !memcmp(words, uid, sizeof(uid));
+	memunmap(words);
+	return found;
+}
+
+bool pmuboot_smc_is_safe(void)
+{
+	unsigned int i;
+
+	/* TI's ROM owns the monitor, whatever the tree says, and picks its service by r12. */
+	if (pmuboot_ti_soc())
+		return false;
+	if (psci_uses_smc())
+		return true;
+	for (i = 0; i < ARRAY_SIZE(uid_places); i++)
+		if (of_machine_is_compatible(uid_places[i].compatible))
+			return uid_is_at(uid_places[i].address, uid_places[i].mapping);
+	return false;
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The backend for machines with no monitor: the module drives the PMU itself. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/cpu.h>
+#include <linux/cpu_pm.h>
+#include <linux/cpuhotplug.h>
+#include <linux/err.h>
+#include <linux/module.h>
+#include <linux/percpu.h>
+#include <linux/smp.h>
+
+#include "pmu.h"
+#include "ti.h"
+
+struct core {
+	/* Between core_online() and core_offline(). */
+	bool managed;
+	enum access level;
+	/* Whether `wanted` has been chosen yet. */
+	bool known;
+	struct pmu_setup wanted;
+	struct pmu_setup found;
+	u32 found_user_bits;
+};
+
+static DEFINE_PER_CPU(struct core, cores);
+static const struct pmu *pmu;
+static enum cpuhp_state hotplug_state;
+static bool is_locked;
+
+static u32 bits_of(enum access level)
+{
+	u32 read = IS_ENABLED(CONFIG_ARM64) ? PMUSERENR_CR | PMUSERENR_ER : 0;
+
+	if (level == ACCESS_FULL)
+		return PMUSERENR_EN | (read ? read | PMUSERENR_SW : 0);
+	return level == ACCESS_READ ? read : 0;
+}
+
+static enum access level_of(u32 bits)
+{
+	if (bits & PMUSERENR_EN)
+		return ACCESS_FULL;
+	return bits & (PMUSERENR_CR | PMUSERENR_ER) ? ACCESS_READ : ACCESS_OFF;
+}
+
+/* Counters that still run are left as they are, since a program may be using them. */
+static void apply(void *unused)
+{
+	struct core *core = this_cpu_ptr(&cores);
+
+	if (!core->managed || pmu->used_by_perf())
+		return;
+	if (!pmu->running())
+		pmu->load(&core->wanted, true);
+	pmu->set_user_bits(bits_of(core->level));
+}
+
+static int core_online(unsigned int cpu)
+{
+	struct core *core = per_cpu_ptr(&cores, cpu);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	pmu->save(&core->found);
+	core->found_user_bits = pmu->user_bits();
+	if (!core->known) {
+		/* Keep the events and divider that a boot stage chose. */
+		if (pmu->running() && !pmu->used_by_perf())
+			core->wanted = core->found;
+		else
+			pmu->defaults(&core->wanted);
+		core->known = true;
+	}
+	core->managed = true;
+	apply(NULL);
+	local_irq_restore(flags);
+	return 0;
+}
+
+/* Also runs on every online core when the module is unloaded. */
+static int core_offline(unsigned int cpu)
+{
+	struct core *core = per_cpu_ptr(&cores, cpu);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	core->managed = false;
+	if (!pmu->used_by_perf()) {
+		pmu->load(&core->found, false);
+		pmu->set_user_bits(core->found_user_bits);
+	}
+	local_irq_restore(flags);
+	return 0;
+}
+
+static int power_changed(struct notifier_block *block, unsigned long event, void *unused)
+{
+	if (event == CPU_PM_EXIT)
+		apply(NULL);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = {
+	.notifier_call = power_changed,
+	/* After the kernel's PMU driver, which stops the counters on the same event. */
+	.priority = INT_MIN,
+};
+
+static void note_perf(void *busy)
+{
+	if (pmu->used_by_perf())
+		WRITE_ONCE(*(bool *)busy, true);
+}
+
+static bool perf_is_counting(const struct cpumask *cpus)
+{
+	bool busy = false;
+
+	on_each_cpu_mask(cpus, note_perf, &busy, true);
+	return busy;
+}
+
+static void read_state(void *data)
+{
+	struct pmu_setup setup;
+
+	pmu->save(&setup);
+	*(struct pmu_status *)data =
+		(struct pmu_status){ level_of(pmu->user_bits()), setup.pmcr, setup.pmcntenset };
+}
+
+static int get_state(unsigned int cpu, struct pmu_status *state)
+{
+	return smp_call_function_single(cpu, read_state, state, true);
+}
+
+static int set_access(const struct cpumask *cpus, enum access level)
+{
+	struct pmu_status state;
+	unsigned int cpu;
+
+	if (is_locked)
+		return -EPERM;
+	if (perf_is_counting(cpus))
+		return -EBUSY;
+	for_each_cpu(cpu, cpus)
+		WRITE_ONCE(per_cpu(cores, cpu).level, level);
+	on_each_cpu_mask(cpus, apply, NULL, true);
+	for_each_cpu_and(cpu, cpus, cpu_online_mask)
+		if (get_state(cpu, &state) || state.access != level)
+			return -EIO;
+	return 0;
+}
+
+struct reading {
+	unsigned int index;
+	u64 value;
+};
+
+static void read_here(void *data)
+{
+	struct reading *reading = data;
+
+	/* In a mixed system this core may have fewer counters than the first. */
+	if (reading->index == CYCLE_COUNTER || reading->index < pmu->event_counters())
+		reading->value = pmu->read(reading->index);
+}
+
+static int read_counter(unsigned int cpu, unsigned int index, u64 *value)
+{
+	struct reading reading = { index };
+	int err = smp_call_function_single(cpu, read_here, &reading, true);
+
+	*value = reading.value;
+	return err;
+}
+
+static int get_entries(unsigned int cpu, u32 *entries)
+{
+	return -EOPNOTSUPP;
+}
+
+static int lock(void)
+{
+	/* Like the monitor's, this lock lasts until reset, so the module must too. */
+	if (!is_locked)
+		__module_get(THIS_MODULE);
+	is_locked = true;
+	return 0;
+}
+
+static bool locked(void)
+{
+	return is_locked;
+}
+
+static void stop(void)
+{
+	cpuhp_remove_state(hotplug_state);
+	cpu_pm_unregister_notifier(&power_notifier);
+	/* An idle core may still be inside the notifier, where RCU cannot see it. */
+	kick_all_cpus_sync();
+	pmuboot_ti_restore();
+}
+
+static struct backend native = {
+	.name = "module",
+	.set_access = set_access,
+	.get_state = get_state,
+	.read_counter = read_counter,
+	.get_entries = get_entries,
+	.lock = lock,
+	.locked = locked,
+	.stop = stop,
+};
+
+const struct backend *pmuboot_native_start(enum access level)
+{
+	unsigned int cpu;
+	int result;
+
+	pmu = pmuboot_arm11_pmu() ?: pmuboot_architected_pmu();
+	if (!pmu) {
+		pr_err("this core has no PMU that the module can drive\n");
+		return ERR_PTR(-ENODEV);
+	}
+	if (perf_is_counting(cpu_online_mask)) {
+		pr_err("perf is using the counters: stop it first\n");
+		return ERR_PTR(-EBUSY);
+	}
+	native.event_counters = pmu->event_counters();
+	for_each_possible_cpu(cpu)
+		per_cpu(cores, cpu).level = level;
+
+	result = cpu_pm_register_notifier(&power_notifier);
+	if (result)
+		return ERR_PTR(result);
+	result = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "pmuboot:online", core_online, core_offline);
+	if (result < 0) {
+		cpu_pm_unregister_notifier(&power_notifier);
+		return ERR_PTR(result);
+	}
+	hotplug_state = result;
+	pmuboot_ti_wake();
+	return &native;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The calling core's PMU registers. Callers have interrupts masked. */
+#ifndef PMUBOOT_PMU_H
+#define PMUBOOT_PMU_H
+
+#include "backend.h"
+
+/* Everything that decides what is counted. */
+struct pmu_setup {
+	u32 pmcr;
+	u32 pmcntenset;
+	u32 pmccfiltr;
+	u32 pmevtyper[MAX_EVENT_COUNTERS];
+};
+
+struct pmu {
+	unsigned int (*event_counters)(void);
+	/* Every counter on, counting cycles undivided. */
+	void (*defaults)(struct pmu_setup *setup);
+	void (*save)(struct pmu_setup *setup);
+	/* With `zero`, also clears the counts, as the monitor does when a core starts. */
+	void (*load)(const struct pmu_setup *setup, bool zero);
+	bool (*running)(void);
+	/* perf asks for an overflow interrupt on each counter that it uses; we never do. */
+	bool (*used_by_perf)(void);
+	/* PMUSERENR, or the ARM11's V bit in its place. */
+	u32 (*user_bits)(void);
+	void (*set_user_bits)(u32 bits);
+	u64 (*read)(unsigned int index);
+};
+
+#define PMUSERENR_EN BIT(0)
+#define PMUSERENR_SW BIT(1)
+#define PMUSERENR_CR BIT(2)
+#define PMUSERENR_ER BIT(3)
+
+/* Each gives NULL unless this core has that kind of PMU. */
+const struct pmu *pmuboot_architected_pmu(void);
+#ifdef CONFIG_ARM
+const struct pmu *pmuboot_arm11_pmu(void);
+#else
+static inline const struct pmu *pmuboot_arm11_pmu(void) { return NULL; }
+#endif
+
+#endif
