@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# The host's own tools: system packages, rust-src and the Python environment.
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "there is no sudo here. Run this as root, then try again: $*"
+    fi
+}
+
+system_packages() {
+    command -v apt-get >/dev/null || die "this needs Debian's apt. Install the like of these yourself: $*"
+    local installed missing removed
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    mapfile -t missing < <(printf '%s\n' "$@" | sort -u | grep -vxFf <(echo "$installed"))
+    [ ${#missing[@]} -gt 0 ] || return 0
+
+    say "installing with apt: ${missing[*]}"
+    # One dead third-party source must not stop us: the install below is the real test.
+    as_root apt-get -qq update || say "apt could not refresh every source; going on"
+    local install=(apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 "${missing[@]}")
+    removed=$("${install[@]}" --simulate | awk '$1 == "Remv" { printf " %s", $2 }')
+    if [ -n "$removed" ]; then
+        say "apt will REMOVE these packages, which conflict with them:$removed"
+        if [ -t 0 ] && [ -z "${CI:-}" ]; then
+            read -rp "setup: go on? [y/N] "
+            [[ $REPLY == [yY]* ]] || die "nothing was installed or removed"
+        fi
+    fi
+    logged apt as_root env DEBIAN_FRONTEND=noninteractive "${install[@]}"
+}
+
+# logged NAME COMMAND...: runs a noisy command, and shows the end of its output if it fails.
+logged() {
+    local log=$CACHE/$1.log
+    shift
+    "$@" >"$log" 2>&1 </dev/null || {
+        tail -n 30 "$log" >&2
+        die "failed: $* (whole output: $log)"
+    }
+}
+
+# The firmware's targets have no prebuilt core library here, so cargo builds it from source.
+rust_src() {
+    command -v rustc >/dev/null || die "there is no rustc on PATH. Install stable Rust first"
+    local rustlib version
+    rustlib=$(rustc --print sysroot)/lib/rustlib
+    [ ! -e "$rustlib/src/rust/library/core/Cargo.toml" ] || return 0
+
+    version=$(rustc --version | cut -d ' ' -f 2)
+    if command -v micromamba >/dev/null && rust_src_from_conda "$version" "$rustlib"; then
+        return
+    fi
+    command -v rustup >/dev/null || die "install the rust-src component of Rust $version, then try again"
+    say "installing rust-src with rustup"
+    rustup component add rust-src
+}
+
+rust_src_from_conda() {
+    local prefix=$CACHE/rust-src run=(command)
+    say "installing rust-src $1 from conda-forge into $2"
+    rm -rf "$prefix"
+    micromamba create -q -y --no-deps -p "$prefix" -c conda-forge "rust-src=$1" >&2 || return
+    [ -w "$2" ] || run=(as_root)
+    # Renamed into place, so that a copy cut short is not taken for a whole one.
+    "${run[@]}" rm -rf "$2/src.partial" "$2/src" &&
+        "${run[@]}" cp -r "$prefix/lib/rustlib/src" "$2/src.partial" &&
+        "${run[@]}" mv "$2/src.partial" "$2/src" &&
+        rm -rf "$prefix"
+}
+
+python_tools() {
+    local venv=$CACHE/venv
+    ! cmp -s "$HERE/requirements.txt" "$venv/requirements.txt" || return 0
+    say "installing the Python test tools into $venv"
+    /usr/bin/python3 -m venv "$venv"
+    logged pip "$venv/bin/pip" install --disable-pip-version-check -r "$HERE/requirements.txt"
+    cp "$HERE/requirements.txt" "$venv/"
+}
