@@ -1,0 +1,21 @@
+# Programs for the Linux guests of the tests, and the long runs that `make test` leaves out.
+
+PROBE_SOURCE := tests/guests/linux/probe.c tests/guests/linux/pmu.h
+PROBE_CC_arm64 := aarch64-linux-gnu-gcc tests/guests/linux/simd.S
+PROBE_CC_arm := arm-linux-gnueabihf-gcc -marm
+PROBE_CC_thumb := arm-linux-gnueabihf-gcc -mthumb
+PROBE_CC_armv6 := arm-linux-gnueabi-gcc -march=armv6
+LINUX_GUESTS := $(addprefix target/guests/linux/probe-,arm64 arm thumb armv6)
+GUESTS += $(LINUX_GUESTS)
+
+target/guests/linux/probe-%: $(PROBE_SOURCE) tests/guests/linux/simd.S
+	@mkdir -p $(@D)
+	$(PROBE_CC_$*) -std=gnu2x -O2 -Wall -Wextra -Werror -static -s -o $@ $<
+
+.PHONY: linux-guests
+linux-guests: $(LINUX_GUESTS)
+
+LINT += lint-setup
+.PHONY: lint-setup
+lint-setup:
+	shellcheck tools/setup tools/setup.d/*.sh
