@@ -1,0 +1,146 @@
+//! What every board has.
+
+use crate::monitor::Monitor;
+use crate::stage::Stage;
+use pmuboot_abi::Options;
+
+/// A board.
+#[derive(Clone, Copy, Debug)]
+pub struct Board {
+    /// What `--board` takes: 16 bytes at most.
+    pub name: &'static str,
+    /// What pmuboot is on it, in a few words.
+    pub runs_as: &'static str,
+    /// What starts pmuboot, in a few words.
+    pub started_by: &'static str,
+    /// How its support was checked.
+    pub checked: Checked,
+    /// Its processor.
+    pub core: Core,
+    /// Where the firmware prints.
+    pub console: Option<Uart>,
+    /// The default of `--latch`.
+    pub latch: bool,
+    /// What runs on it.
+    pub kind: Kind,
+}
+
+impl Board {
+    /// The options of an image made with none given.
+    pub const fn default_options(&self) -> Options {
+        Options { latch: self.latch, ..Options::DEFAULT }
+    }
+
+    /// Its monitor, if it has one.
+    pub const fn monitor(&self) -> Option<&Monitor> {
+        match &self.kind {
+            Kind::Monitor(monitor) => Some(monitor),
+            _ => None,
+        }
+    }
+}
+
+/// What runs on a board.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// A loader, then a monitor that stays.
+    Monitor(Monitor),
+    /// A stage that runs once.
+    Stage(Stage),
+    /// No firmware: the application links the counter library.
+    Library,
+}
+
+/// How a board's support was checked, and on what. No board has been tried.
+#[derive(Clone, Copy, Debug)]
+pub enum Checked {
+    /// The image runs on this emulated machine.
+    Emulated(&'static str),
+    /// The image runs on this model of the registers that it uses.
+    RegisterModel(&'static str),
+    /// It builds.
+    NotRun,
+}
+
+/// A processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Core {
+    /// Whichever ARMv8-A core is there; event names are the Cortex-A53's.
+    AnyArmv8,
+    /// Cortex-A53.
+    CortexA53,
+    /// Cortex-A15, or a Cortex-A7 in its place.
+    CortexA15,
+    /// Cortex-A8.
+    CortexA8,
+    /// Cortex-R4.
+    CortexR4,
+    /// ARM1176.
+    Arm1176,
+}
+
+impl Core {
+    /// Whether its firmware is AArch64.
+    pub const fn is_armv8(self) -> bool {
+        matches!(self, Self::AnyArmv8 | Self::CortexA53)
+    }
+
+    /// The most event counters that it can have.
+    pub const fn event_counters(self) -> usize {
+        match self {
+            Self::AnyArmv8 => pmuboot_abi::pmu::MAX_EVENT_COUNTERS,
+            Self::CortexA53 | Self::CortexA15 => 6,
+            Self::CortexA8 => 4,
+            Self::CortexR4 => 3,
+            Self::Arm1176 => 2,
+        }
+    }
+
+    /// Its Rust target: always soft-float, so that no trap can disturb the OS's FP and SIMD registers.
+    pub const fn target(self) -> &'static str {
+        match self {
+            Self::AnyArmv8 | Self::CortexA53 => "aarch64-unknown-none-softfloat",
+            Self::CortexA15 | Self::CortexA8 => "armv7a-none-eabi",
+            Self::CortexR4 => "armv7r-none-eabi",
+            Self::Arm1176 => "armv6-none-eabi",
+        }
+    }
+}
+
+/// A UART, by kind and base address. Its pins, clock and baud rate are left as the stage before set them.
+#[derive(Clone, Copy, Debug)]
+pub enum Uart {
+    /// Arm PL011.
+    Pl011(usize),
+    /// A 16550 with registers 4 bytes apart; the Raspberry Pi's mini UART transmits like one.
+    Ns16550(usize),
+    /// Cadence, as in ZynqMP.
+    Cadence(usize),
+}
+
+/// A range of physical addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Region {
+    /// Its first address.
+    pub base: u64,
+    /// Its length.
+    pub bytes: u64,
+}
+
+impl Region {
+    /// `bytes` bytes from `base`.
+    pub const fn new(base: u64, bytes: u64) -> Self {
+        Self { base, bytes }
+    }
+
+    /// The first address after it.
+    pub const fn end(self) -> u64 {
+        self.base.saturating_add(self.bytes)
+    }
+
+    /// Whether `address` is in it.
+    pub const fn contains(self, address: u64) -> bool {
+        address >= self.base && address - self.base < self.bytes
+    }
+}

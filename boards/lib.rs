@@ -1,0 +1,30 @@
+//! One file a board: plain data, read by the firmware's build and by the host command.
+
+#![cfg_attr(not(test), no_std)]
+#![forbid(unsafe_code)]
+
+mod board;
+pub mod monitor;
+pub mod stage;
+
+mod armv8_el2;
+mod qemu_a53;
+mod rpi3;
+mod zynqmp;
+
+pub use board::{Board, Checked, Core, Kind, Region, Uart};
+
+/// Every board, in the order that `pmuboot boards` lists them.
+pub const ALL: &[Board] = &[qemu_a53::BOARD, rpi3::BOARD, zynqmp::BOARD, armv8_el2::BOARD];
+
+/// The board with this name, in any letter case.
+pub const fn find(name: &str) -> Option<&'static Board> {
+    let mut index = 0;
+    while index < ALL.len() {
+        if ALL[index].name.eq_ignore_ascii_case(name) {
+            return Some(&ALL[index]);
+        }
+        index += 1;
+    }
+    None
+}

@@ -1,0 +1,38 @@
+//! QEMU's `virt` machine with `secure=on` and any ARMv8 core.
+
+use crate::monitor::{Doorbell, Gic, Handoff, Level, Monitor, Power, PowerController};
+use crate::{Board, Checked, Core, Kind, Region, Uart};
+
+pub const BOARD: Board = Board {
+    name: "qemu-a53",
+    runs_as: "EL3 monitor, PSCI",
+    started_by: "-M virt,secure=on -bios",
+    checked: Checked::Emulated("QEMU virt"),
+    core: Core::AnyArmv8,
+    console: Some(Uart::Pl011(0x0900_0000)),
+    latch: true,
+    kind: Kind::Monitor(MONITOR),
+};
+
+pub const MONITOR: Monitor = Monitor {
+    level: Level::El3,
+    cores: 8,
+    stack_bytes: 768,
+    timer_hz: 0,
+    // Flash and RAM that only the Secure world can reach.
+    image: Region::new(0, 64 << 20),
+    loader_offset: 0x3000,
+    secure_ram: Some(Region::new(0x0e00_0000, 16 << 20)),
+    resident_limit: 16 << 10,
+    // Between the device tree and the kernel.
+    loader_ram: Region::new(0x401e_0000, 128 << 10),
+    // Where the kernel goes, once the tree is edited.
+    loader_heap: Region::new(0x4020_0000, 12 << 20),
+    doorbell: Doorbell::Gic(Gic {
+        distributor: 0x0800_0000,
+        cpu_interface: 0x0801_0000,
+        redistributors: Some(0x080a_0000),
+    }),
+    power: Power::Psci(PowerController::Pl061(0x090b_0000)),
+    handoff: Handoff::FwCfg { base: 0x0902_0000, ram: 0x4000_0000 },
+};

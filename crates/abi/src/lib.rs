@@ -1,0 +1,11 @@
+//! What pmuboot's firmware and the programs around it agree on.
+
+#![cfg_attr(not(test), no_std)]
+#![forbid(unsafe_code)]
+
+pub mod block;
+mod options;
+pub mod pmu;
+pub mod smc;
+
+pub use options::{Access, Events, Options};

@@ -1,0 +1,1 @@
+//! Entry code, vectors and system registers.

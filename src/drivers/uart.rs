@@ -1,0 +1,58 @@
+//! Transmit-only UARTs.
+
+use super::Bus;
+use crate::console::Console;
+use pmuboot_boards::Uart;
+
+const PL011_UARTDR: usize = 0x00;
+const PL011_UARTFR: usize = 0x18;
+const PL011_UARTFR_TXFF: u32 = 1 << 5;
+
+const NS16550_THR: usize = 0x00;
+const NS16550_LSR: usize = 0x14;
+const NS16550_LSR_THRE: u32 = 1 << 5;
+
+const CADENCE_SR: usize = 0x2c;
+const CADENCE_SR_TXFULL: u32 = 1 << 4;
+const CADENCE_FIFO: usize = 0x30;
+
+/// A board's console; with no UART it prints nothing.
+pub struct Serial<B> {
+    /// Where the UART is.
+    pub bus: B,
+    /// Which it is.
+    pub uart: Option<Uart>,
+}
+
+impl<B: Bus> Console for Serial<B> {
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        let (status, mask, room, data) = match self.uart {
+            Some(Uart::Pl011(base)) => (base + PL011_UARTFR, PL011_UARTFR_TXFF, 0, base + PL011_UARTDR),
+            Some(Uart::Ns16550(base)) => {
+                (base + NS16550_LSR, NS16550_LSR_THRE, NS16550_LSR_THRE, base + NS16550_THR)
+            }
+            Some(Uart::Cadence(base)) => (base + CADENCE_SR, CADENCE_SR_TXFULL, 0, base + CADENCE_FIFO),
+            None => return,
+        };
+        if self.bus.poll(status, mask, room) {
+            self.bus.write(data, byte.into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::drivers::bus::Fake;
+
+    #[test]
+    fn a_uart_that_never_has_room_loses_text_and_not_the_boot() {
+        let bus = &Fake::default();
+        Serial { bus, uart: Some(Uart::Ns16550(0x100)) }.byte(b'x');
+        assert_eq!(*bus.writes.borrow(), []);
+        bus.write(0x114, 0x20);
+        Serial { bus, uart: Some(Uart::Ns16550(0x100)) }.byte(b'x');
+        assert_eq!(bus.read(0x100), u32::from(b'x'));
+    }
+}

@@ -1,0 +1,88 @@
+//! Builds each board's firmware with `core` from `rust-src`, and flattens it into the bytes of an image.
+
+mod cargo;
+mod flat;
+
+use anyhow::{Context, Result, ensure};
+pub use cargo::{cross_cargo, workspace};
+use crc::{CRC_32_ISO_HDLC, Crc};
+use flat::Flat;
+use pmuboot_abi::block::{self, Block, Firmware};
+use pmuboot_boards::{Board, Kind};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// What the firmware is built from, relative to [`workspace`].
+pub const SOURCES: &[&str] =
+    &["Cargo.toml", "build.rs", "boards", "crates/abi", "crates/counters/src", "linker", "src"];
+
+/// Builds a board's firmware under `dir` and returns the path of its `firmware.bin`; `None` for a library.
+///
+/// The ELF files are left beside it, in `dir/out/BOARD`.
+pub fn build(board: &Board, dir: &Path) -> Result<Option<PathBuf>> {
+    if programs(board).is_empty() {
+        return Ok(None);
+    }
+    let out = dir.join("out").join(board.name);
+    fs::create_dir_all(&out)?;
+    // Boards share cargo's output paths, so two builds must take turns.
+    let turn = fs::File::create(dir.join("out/.lock"))?;
+    turn.lock()?;
+
+    let mut flat = Flat::default();
+    for program in programs(board) {
+        run(firmware_cargo("build", board, program, dir)?, board)?;
+        let elf = fs::read(dir.join(board.core.target()).join("firmware").join(program))?;
+        flat.add(&elf).with_context(|| format!("{}'s {program}", board.name))?;
+        fs::write(out.join(program).with_extension("elf"), elf)?;
+    }
+    let path = out.join("firmware.bin");
+    fs::write(&path, with_block(board, flat)?)?;
+    Ok(Some(path))
+}
+
+/// Runs clippy, with warnings denied, on a board's firmware.
+pub fn clippy(board: &Board, dir: &Path) -> Result<()> {
+    for program in programs(board) {
+        let mut command = firmware_cargo("clippy", board, program, dir)?;
+        command.args(["--", "-Dwarnings"]);
+        run(command, board)?;
+    }
+    Ok(())
+}
+
+/// A board's programs, in their order in the image.
+fn programs(board: &Board) -> &'static [&'static str] {
+    match board.kind {
+        Kind::Monitor(_) => &["monitor", "loader"],
+        Kind::Stage(_) => &["stage"],
+        Kind::Library => &[],
+    }
+}
+
+fn firmware_cargo(verb: &str, board: &Board, program: &str, dir: &Path) -> Result<Command> {
+    let mut command = cross_cargo(verb, board.core.target(), dir)?;
+    command.args(["--package=pmuboot-firmware", "--bin", program, "--features", program]);
+    command.env("PMUBOOT_BOARD", board.name);
+    Ok(command)
+}
+
+fn run(mut command: Command, board: &Board) -> Result<()> {
+    ensure!(command.status()?.success(), "cargo failed on {}'s firmware", board.name);
+    Ok(())
+}
+
+/// Fills in the options block with the board's defaults.
+fn with_block(board: &Board, flat: Flat) -> Result<Vec<u8>> {
+    let Flat { mut bytes, resident_bytes, .. } = flat;
+    let at = Block::find(&bytes).context("the firmware has no options block")?;
+    ensure!(Block::find(&bytes[at + 1..]).is_none(), "the firmware has two options blocks");
+    let mut firmware =
+        Firmware { block_offset: at.try_into()?, bytes: bytes.len().try_into()?, crc: 0, resident_bytes };
+    let parts = firmware.checked_parts(&bytes).context("the options block is cut short")?;
+    firmware.crc = Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(&parts.concat());
+    let block = Block::new(board.name, board.default_options(), firmware);
+    bytes[at..][..block::BYTES].copy_from_slice(&block.encode());
+    Ok(bytes)
+}
