@@ -1,6 +1,7 @@
 """A booted Linux that takes commands, so that one boot serves many checks."""
 
 import re
+import signal
 from dataclasses import dataclass
 from typing import Self
 
@@ -72,6 +73,16 @@ class Linux:
         """How often each core has entered an idle state. State 0 is the kernel's own WFI."""
         usage = self.check(f"cat {CPUS}/cpu[0-9]/cpuidle/state{state}/usage")
         return [int(count) for count in usage.split()]
+
+    def fill_ram(self) -> None:
+        """Writes to every free page, until the kernel kills the writer."""
+        result = self.run("""
+            echo 1 >/proc/sys/vm/overcommit_memory
+            echo 256 >/proc/sys/vm/min_free_kbytes
+            total=$(awk '/MemTotal/ { print $2 }' /proc/meminfo)
+            dd if=/dev/zero of=/dev/null bs=${total}k count=1
+        """)
+        assert result.status == 128 + signal.SIGKILL, result
 
     def complaints(self) -> list[str]:
         """Lines of the kernel's log that firmware which misbehaves would cause."""

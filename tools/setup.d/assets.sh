@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # What the tests boot and measure against. tests/harness/assets.py knows the same paths.
 
+# The calling make's variables and job server are not meant for the builds here.
+SUBMAKE=(env -u MAKEFLAGS -u MFLAGS make -j "${JOBS:-$(nproc)}")
+
 # asset PATH WHAT RECIPE ARGUMENT...: runs RECIPE in an empty $CACHE/PATH, unless it once finished.
 asset() {
     local directory=$CACHE/$1 what=$2
@@ -39,8 +42,11 @@ arm64_linux() {
     asset busybox/arm64 "BusyBox for arm64" busybox arm64
 }
 
-kernel_source_asset() {
+psci_checker_assets() {
+    local config=$HERE/../../tests/guests/linux/psci-checker.config
     asset linux/source "Linux's source" kernel_source
+    cmp -s "$config" "$CACHE/linux/psci-checker/options" || rm -f "$CACHE/linux/psci-checker/.complete"
+    asset linux/psci-checker "and building a kernel with the PSCI checker (minutes)" small_kernel "$config"
 }
 
 # linux SUITE ARCH FLAVOUR: leaves vmlinuz, config, dtbs/ and headers/.
@@ -107,8 +113,7 @@ trusted_firmware() {
     logged archive apt-get "${APT[@]}" source --download-only arm-trusted-firmware
     logged tf-a dpkg-source --no-check -x ./*.dsc source
     rm arm-trusted-firmware_*
-    # The calling make's variables and job server are not meant for this one.
-    local make=(env -u MAKEFLAGS -u MFLAGS make -C source -j "$(nproc)")
+    local make=("${SUBMAKE[@]}" -C source)
     logged tf-a "${make[@]}" fiptool
     cp source/tools/fiptool/fiptool .
 
@@ -133,4 +138,17 @@ kernel_source() {
     unpack root "$package"
     tar -xf "root/usr/src/$package.tar.xz" --strip-components=1 --no-same-owner
     rm -r root
+}
+
+# small_kernel OPTIONS: leaves the vmlinuz of an arm64 tinyconfig with these options added.
+small_kernel() {
+    local make=("${SUBMAKE[@]}" -C "$CACHE/linux/source" "O=$PWD/build" ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
+    logged kernel "${make[@]}" tinyconfig
+    cat "$1" >>build/.config
+    logged kernel "${make[@]}" olddefconfig
+    logged kernel "${make[@]}" Image
+    cp build/arch/arm64/boot/Image vmlinuz
+    cp build/.config config
+    cp "$1" options
+    rm -r build
 }

@@ -1,0 +1,17 @@
+// Stands in the kernel's place on a Pi 3. Does at once what an OS is free to do some day: it
+// overwrites all between the one reserved page and itself. Then it starts what lies at `next`.
+
+    adr x5, .
+    mov x4, #0x1000
+    mov x6, #-1                     // an undefined instruction, and a bad pointer
+1:  str x6, [x4], #8
+    cmp x4, x5
+    b.lo 1b
+    ic iallu
+    dsb sy
+    isb
+    ldr w4, next
+    br x4
+
+.org 0x100
+next:                               // the test fills it in
