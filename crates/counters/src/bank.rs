@@ -1,0 +1,253 @@
+//! One view of the two kinds of PMU: the architected one and ARM11's.
+
+use crate::machine::{Machine, Register};
+use crate::{Access, Error, Event, Family, MAX_EVENTS};
+use fields::PMNC;
+use pmuboot_abi::pmu::{CYCLE_COUNTER, PMCR, PMEVTYPER, PMUSERENR};
+use tock_registers::fields::Field;
+
+/// The bit fields of ARM11's PMU.
+#[allow(missing_docs, reason = "the macro does not document the items that it derives")]
+pub mod fields {
+    tock_registers::register_bitfields![u32,
+        pub PMNC [
+            /// Enable all three counters.
+            E OFFSET(0) NUMBITS(1) [],
+            /// Zero both event counters.
+            P OFFSET(1) NUMBITS(1) [],
+            /// Zero the cycle counter.
+            C OFFSET(2) NUMBITS(1) [],
+            /// Count one cycle in 64.
+            D OFFSET(3) NUMBITS(1) [],
+            /// Interrupt enables: counter 0, counter 1, cycles.
+            INTERRUPTS OFFSET(4) NUMBITS(3) [],
+            /// Overflow flags of counters 0 and 1; write ones to clear.
+            EVENT_FLAGS OFFSET(8) NUMBITS(2) [],
+            /// Overflow flag of the cycle counter; write one to clear.
+            CYCLE_FLAG OFFSET(10) NUMBITS(1) [],
+            /// What counter 1 counts.
+            EVTCOUNT1 OFFSET(12) NUMBITS(8) [],
+            /// What counter 0 counts.
+            EVTCOUNT0 OFFSET(20) NUMBITS(8) [],
+        ],
+    ];
+}
+
+/// The cycle counter's bit in a mask of counters.
+pub(crate) const CYCLES: u32 = 1 << CYCLE_COUNTER;
+/// Cycles for each step of a divided counter.
+pub(crate) const DIVIDER: u32 = 64;
+/// Each attempt that fails needs an interrupt of its own within a few instructions.
+const SELECT_ATTEMPTS: usize = 8;
+
+/// The mask of the cycle counter and the first `events` event counters.
+pub(crate) const fn mask(events: usize) -> u32 {
+    CYCLES | ((1 << events) - 1)
+}
+
+/// What the control registers say.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Control {
+    pub counters: usize,
+    pub divider: u32,
+    running: u32,
+    /// The counters whose flag marks an overflow of their low 32 bits.
+    pub flagged: u32,
+}
+
+impl Control {
+    pub fn architected(pmcr: u32, pmcntenset: u32) -> Self {
+        let long_cycles = PMCR::LC.is_set(pmcr);
+        Self {
+            counters: PMCR::N.read(pmcr) as usize,
+            divider: if PMCR::D.is_set(pmcr) && !long_cycles { DIVIDER } else { 1 },
+            running: if PMCR::E.is_set(pmcr) { pmcntenset } else { 0 },
+            flagged: if long_cycles { 0 } else { CYCLES } | if PMCR::LP.is_set(pmcr) { 0 } else { !CYCLES },
+        }
+    }
+
+    fn arm11(pmnc: u32) -> Self {
+        Self {
+            counters: Family::Arm1176.counters(),
+            divider: if PMNC::D.is_set(pmnc) { DIVIDER } else { 1 },
+            running: if PMNC::E.is_set(pmnc) { u32::MAX } else { 0 },
+            flagged: u32::MAX,
+        }
+    }
+
+    /// Whether the cycle counter and the first `events` event counters are enabled.
+    pub fn runs(&self, events: usize) -> bool {
+        self.running & mask(events) == mask(events)
+    }
+}
+
+/// A core's counters. Callers check [`Bank::access`] and the index first.
+#[derive(Debug)]
+pub(crate) struct Bank<M> {
+    pub machine: M,
+    pub family: Family,
+}
+
+impl<M: Machine> Bank<M> {
+    #[inline(always)]
+    pub fn is_arm11(&self) -> bool {
+        !M::AARCH64 && self.family == Family::Arm1176
+    }
+
+    #[inline(always)]
+    pub fn read(&self, register: Register) -> u32 {
+        self.machine.read(register) as u32
+    }
+
+    /// What the caller may do. ARM11's V bit cannot be read from user mode.
+    #[inline(always)]
+    pub fn access(&self) -> Access {
+        if self.machine.privileged() || self.is_arm11() {
+            return Access::Full;
+        }
+        match self.read(Register::Pmuserenr) {
+            bits if PMUSERENR::EN.is_set(bits) => Access::Full,
+            bits if PMUSERENR::CR.is_set(bits) && PMUSERENR::ER.is_set(bits) => Access::Read,
+            _ => Access::Off,
+        }
+    }
+
+    #[inline(always)]
+    pub fn cycles(&self) -> u64 {
+        self.machine.barrier();
+        self.machine.read(if self.is_arm11() { Register::Ccnt } else { Register::Pmccntr })
+    }
+
+    #[inline(always)]
+    pub fn count(&self, index: usize) -> Result<u32, Error> {
+        if self.is_arm11() {
+            Ok(self.read(Register::Pmn(index)))
+        } else if M::AARCH64 && index < MAX_EVENTS {
+            Ok(self.read(Register::Pmevcntr(index)))
+        } else {
+            self.selected(index as u32, || self.read(Register::Pmxevcntr))
+        }
+    }
+
+    /// Runs `access` with a counter selected.
+    ///
+    /// Checking PMSELR afterwards protects us from a handler that changes it; restoring it protects
+    /// the code that we may have interrupted.
+    fn selected<T>(&self, index: u32, access: impl Fn() -> T) -> Result<T, Error> {
+        let before = self.read(Register::Pmselr);
+        let result = (0..SELECT_ATTEMPTS).find_map(|_| {
+            self.select(index);
+            let value = access();
+            (self.read(Register::Pmselr) == index).then_some(value)
+        });
+        self.select(before);
+        result.ok_or(Error::Contended)
+    }
+
+    pub fn select(&self, index: u32) {
+        self.machine.write(Register::Pmselr, index);
+        self.machine.barrier();
+    }
+
+    pub fn control(&self) -> Control {
+        if self.is_arm11() {
+            return Control::arm11(self.read(Register::Pmnc));
+        }
+        let mut control = Control::architected(self.read(Register::Pmcr), self.read(Register::Pmcntenset));
+        if self.family == Family::CortexA8 {
+            // Erratum 628216: an overflow can fail to set its flag.
+            control.flagged = 0;
+        }
+        control
+    }
+
+    /// Returns and clears the overflow flags of these counters.
+    pub fn take_flags(&self, counters: u32) -> u32 {
+        if self.is_arm11() {
+            let pmnc = self.read(Register::Pmnc);
+            let flags =
+                (PMNC::EVENT_FLAGS.read(pmnc) | PMNC::CYCLE_FLAG.read(pmnc) << CYCLE_COUNTER) & counters;
+            self.modify_pmnc(PMNC::EVENT_FLAGS.val(flags) + PMNC::CYCLE_FLAG.val(flags >> CYCLE_COUNTER));
+            return flags;
+        }
+        let flags = self.read(Register::Pmovsclr) & counters;
+        self.machine.write(Register::Pmovsclr, flags);
+        flags
+    }
+
+    /// Writing back a flag that is set would clear it, so flags are written only where `change` names them.
+    fn modify_pmnc(&self, change: tock_registers::fields::FieldValue<u32, PMNC::Register>) {
+        let keep_flags = PMNC::EVENT_FLAGS::CLEAR + PMNC::CYCLE_FLAG::CLEAR;
+        self.machine.write(Register::Pmnc, change.modify(keep_flags.modify(self.read(Register::Pmnc))));
+    }
+
+    /// Enables the cycle counter and the first `events` event counters, keeping their values.
+    pub fn run(&self, events: usize) {
+        if self.is_arm11() {
+            self.modify_pmnc(PMNC::E::SET);
+        } else {
+            self.machine.write(Register::Pmcntenset, mask(events));
+            self.machine.write(Register::Pmcr, PMCR::E::SET.modify(self.read(Register::Pmcr)));
+        }
+        self.machine.barrier();
+    }
+
+    pub fn event(&self, index: usize) -> Result<Event, Error> {
+        let number = if self.is_arm11() {
+            arm11_event_field(index).read(self.read(Register::Pmnc))
+        } else {
+            self.selected(index as u32, || self.read(Register::Pmxevtyper))?
+        };
+        Ok(Event::new(number as u16 & self.family.last_event()))
+    }
+
+    /// Makes a counter count `event` in every mode.
+    pub fn set_event(&self, index: usize, event: Event) -> Result<(), Error> {
+        let number = event.number().into();
+        if self.is_arm11() {
+            self.modify_pmnc(arm11_event_field(index).val(number));
+            self.machine.barrier();
+            return Ok(());
+        }
+        let value = number | self.filter().unwrap_or(0);
+        self.selected(index as u32, || self.machine.write(Register::Pmxevtyper, value))
+    }
+
+    /// The filter that counts in every mode, on a PMU that is known to have filters.
+    fn filter(&self) -> Option<u32> {
+        let filters = self.family.is_armv8() || matches!(self.family, Family::CortexA7 | Family::CortexA15);
+        filters.then_some(PMEVTYPER::NSH::SET.value)
+    }
+
+    /// The privileged set-up: no interrupts, every counter running, and user mode's access.
+    pub fn set_up(&self, user: Access, divider: bool) -> Result<(), Error> {
+        let armv8 = self.family.is_armv8();
+        if user == Access::Read && !armv8 {
+            return Err(Error::Unsupported);
+        }
+        let open = u32::from(user == Access::Full);
+        if self.is_arm11() {
+            self.modify_pmnc(PMNC::INTERRUPTS::CLEAR + PMNC::D.val(divider.into()));
+            // Only Secure code may write V, so Non-secure callers get by if it is right already.
+            if self.read(Register::Validation) & 1 != open {
+                self.machine.write(Register::Validation, open);
+            }
+        } else {
+            self.machine.write(Register::Pmintenclr, u32::MAX);
+            if let Some(filter) = self.filter() {
+                self.selected(CYCLE_COUNTER, || self.machine.write(Register::Pmxevtyper, filter))?;
+            }
+            // D has no effect while LC is set. AArch32 reads 32 bits, so it wants the flag to match.
+            let long = M::AARCH64 && !divider;
+            let pmcr = PMCR::D.val(divider.into()) + PMCR::LC.val(long.into()) + PMCR::E::SET;
+            self.machine.write(Register::Pmcr, pmcr.value);
+            self.machine.write(Register::Pmuserenr, if armv8 { user.pmuserenr() } else { open });
+        }
+        self.run(self.control().counters);
+        Ok(())
+    }
+}
+
+fn arm11_event_field(index: usize) -> Field<u32, PMNC::Register> {
+    if index == 0 { PMNC::EVTCOUNT0 } else { PMNC::EVTCOUNT1 }
+}

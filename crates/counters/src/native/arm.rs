@@ -1,0 +1,97 @@
+//! Register access on AArch64 and AArch32.
+
+use crate::machine::Register;
+#[cfg(target_arch = "arm")]
+use crate::registers::arm11::{CCNT, PMN0, PMN1, PMNC, VALIDATION};
+use crate::registers::*;
+use core::arch::asm;
+use tock_registers::interfaces::{Readable, Writeable};
+
+pub use crate::registers::isb;
+
+pub const IS_ARM: bool = true;
+
+/// Reads a system register by its AArch64 name or its CP15 encoding.
+macro_rules! system_register {
+    ($aarch64:expr, $aarch32:literal) => {{
+        let value: usize;
+        // SAFETY: the read changes nothing.
+        unsafe {
+            #[cfg(target_arch = "aarch64")]
+            core::arch::asm!(concat!("mrs {}, ", $aarch64), out(reg) value, options(nomem, nostack, preserves_flags));
+            #[cfg(target_arch = "arm")]
+            core::arch::asm!(concat!("mrc p15, 0, {}, ", $aarch32), out(reg) value, options(nomem, nostack, preserves_flags));
+        }
+        value
+    }};
+}
+#[cfg(not(target_os = "linux"))]
+pub(super) use system_register;
+
+#[inline(always)]
+pub fn read(register: Register) -> u64 {
+    match register {
+        Register::Pmcr => PMCR.get().into(),
+        Register::Pmcntenset => PMCNTENSET.get().into(),
+        Register::Pmovsclr => PMOVSCLR.get().into(),
+        Register::Pmselr => PMSELR.get().into(),
+        Register::Pmccntr => PMCCNTR.get() as u64,
+        Register::Pmxevtyper => PMXEVTYPER.get().into(),
+        Register::Pmxevcntr => PMXEVCNTR.get() as u64,
+        Register::Pmuserenr => PMUSERENR.get().into(),
+        Register::Pmceid0 => PMCEID0.get().into(),
+        #[cfg(target_arch = "aarch64")]
+        Register::Pmevcntr(index) => pmevcntr(index) as u64,
+        #[cfg(target_arch = "arm")]
+        Register::Pmnc => PMNC.get().into(),
+        #[cfg(target_arch = "arm")]
+        Register::Ccnt => CCNT.get().into(),
+        #[cfg(target_arch = "arm")]
+        Register::Pmn(index) => if index == 0 { PMN0.get() } else { PMN1.get() }.into(),
+        #[cfg(target_arch = "arm")]
+        Register::Validation => VALIDATION.get().into(),
+        _ => 0,
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+fn pmevcntr(index: usize) -> usize {
+    macro_rules! by_index {
+        ($($n:literal)*) => {
+            match index {
+                $($n => system_register!(concat!("pmevcntr", $n, "_el0"), ""),)*
+                _ => 0,
+            }
+        };
+    }
+    const { assert!(crate::MAX_EVENTS == 8) };
+    by_index!(0 1 2 3 4 5 6 7)
+}
+
+#[inline(always)]
+pub fn write(register: Register, value: u32) {
+    match register {
+        Register::Pmcr => PMCR.set(value),
+        Register::Pmcntenset => PMCNTENSET.set(value),
+        Register::Pmovsclr => PMOVSCLR.set(value),
+        Register::Pmselr => PMSELR.set(value),
+        Register::Pmxevtyper => PMXEVTYPER.set(value),
+        Register::Pmuserenr => PMUSERENR.set(value),
+        Register::Pmintenclr => PMINTENCLR.set(value),
+        #[cfg(target_arch = "arm")]
+        Register::Pmnc => PMNC.set(value),
+        #[cfg(target_arch = "arm")]
+        Register::Validation => VALIDATION.set(value),
+        _ => {}
+    }
+}
+
+pub fn spin(turns: usize) {
+    // SAFETY: the loop changes its own counter and the flags.
+    unsafe { asm!("2: subs {0}, {0}, #1", "bhi 2b", inout(reg) turns => _, options(nomem, nostack)) }
+}
+
+pub fn midr() -> u32 {
+    system_register!("midr_el1", "c0, c0, 0") as u32
+}

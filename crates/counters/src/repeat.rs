@@ -1,0 +1,132 @@
+//! Repeats a measurement and sums it up.
+
+use crate::machine::Machine;
+use crate::{Error, MAX_EVENTS, Measurement, Pmu, Sample};
+use core::hint::black_box;
+
+/// Samples of nothing, the least of which is taken as the overhead.
+const OVERHEAD_RUNS: usize = 16;
+
+/// The spread of one counter's values. Percentiles are by nearest rank, so each is a value that occurred.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Statistics {
+    /// The least.
+    pub min: u64,
+    /// The 50th percentile.
+    pub median: u64,
+    /// The 99th percentile.
+    pub p99: u64,
+    /// The greatest.
+    pub max: u64,
+}
+
+impl Statistics {
+    /// Sorts `values` and sums them up; `None` if there are none.
+    pub fn of(values: &mut [u64]) -> Option<Self> {
+        values.sort_unstable();
+        let last = values.len().checked_sub(1)?;
+        Some(Self {
+            min: values[0],
+            median: values[last / 2],
+            p99: values[last - values.len() / 100],
+            max: values[last],
+        })
+    }
+}
+
+/// What [`Pmu::repeat`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// Runs that gave a valid sample.
+    pub accepted: usize,
+    /// Runs that did not, and are in no statistic.
+    pub rejected: usize,
+    /// Why the last of those was rejected.
+    pub rejection: Option<Error>,
+    /// What measuring nothing costs. It has been subtracted from the statistics.
+    pub overhead: Sample,
+    /// Cycles.
+    pub cycles: Statistics,
+    events: [Statistics; MAX_EVENTS],
+}
+
+impl Summary {
+    /// The chosen events, in their order.
+    pub fn events(&self) -> &[Statistics] {
+        &self.events[..self.overhead.events().len()]
+    }
+}
+
+impl<M: Machine> Pmu<M> {
+    /// Runs `work` once to warm up, then measures it `runs` times.
+    ///
+    /// `scratch` needs `runs * (1 + events)` words. Fails, with the last cause, if no run was valid.
+    pub fn repeat(&self, runs: usize, scratch: &mut [u64], mut work: impl FnMut()) -> Result<Summary, Error> {
+        self.repeat_against(runs, scratch, &mut work, &mut || ())
+    }
+
+    /// [`repeat`](Self::repeat), with the cost of `baseline` as the overhead: an empty loop, for example.
+    pub fn repeat_against(
+        &self,
+        runs: usize,
+        scratch: &mut [u64],
+        work: &mut dyn FnMut(),
+        baseline: &mut dyn FnMut(),
+    ) -> Result<Summary, Error> {
+        if runs == 0 || scratch.len() / (1 + self.selection.len) < runs {
+            return Err(Error::NoRoom);
+        }
+        let overhead = self.least(baseline)?;
+        work();
+        let (mut accepted, mut rejection) = (0, None);
+        for _ in 0..runs {
+            match self.sample(work) {
+                Ok(sample) => {
+                    for (column, (count, cost)) in
+                        scratch.chunks_mut(runs).zip(all(&sample).zip(all(&overhead)))
+                    {
+                        column[accepted] = count.saturating_sub(cost);
+                    }
+                    accepted += 1;
+                }
+                Err(error) => rejection = Some(error),
+            }
+        }
+        let columns = scratch.chunks_mut(runs).take(1 + self.selection.len);
+        let mut statistics = columns.filter_map(|column| Statistics::of(&mut column[..accepted]));
+        let cycles = statistics.next().ok_or(rejection.unwrap_or(Error::NoRoom))?;
+        let events = core::array::from_fn(|_| statistics.next().unwrap_or_default());
+        Ok(Summary { accepted, rejected: runs - accepted, rejection, overhead, cycles, events })
+    }
+
+    /// Each counter's least value over some samples of `work`.
+    fn least(&self, work: &mut dyn FnMut()) -> Result<Sample, Error> {
+        let mut least = self.sample(work);
+        for _ in 1..OVERHEAD_RUNS {
+            match (&mut least, self.sample(work)) {
+                (Ok(least), Ok(sample)) => {
+                    least.cycles = least.cycles.min(sample.cycles);
+                    least.events =
+                        core::array::from_fn(|index| least.events[index].min(sample.events[index]));
+                }
+                (Ok(_), Err(_)) => {}
+                (Err(_), sample) => least = sample,
+            }
+        }
+        least
+    }
+
+    /// One copy of this code measures both the work and the overhead, so that they differ in nothing else.
+    #[inline(never)]
+    fn sample(&self, work: &mut dyn FnMut()) -> Result<Sample, Error> {
+        let (work, mut measurement) = (black_box(work), Measurement::default());
+        self.restart(&mut measurement)?;
+        work();
+        self.stop(&mut measurement)
+    }
+}
+
+fn all(sample: &Sample) -> impl Iterator<Item = u64> {
+    core::iter::once(sample.cycles).chain(sample.events().iter().copied())
+}

@@ -1,0 +1,294 @@
+//! Start, update and stop.
+//!
+//! A sample never stops or zeroes a counter, so other readers lose nothing. It is made of legs, each
+//! from one [`Mark`] to the next, and each leg is judged alone.
+
+use crate::bank::{CYCLES, Control, mask};
+use crate::machine::{Machine, Place, Register};
+use crate::pmu::Selection;
+use crate::wrap::Interval;
+use crate::{Access, Error, Event, Family, MAX_EVENTS, Pmu};
+use pmuboot_abi::pmu::CYCLE_COUNTER;
+
+/// The coarsest second clock allowed for: a 100 Hz tick.
+const CLOCK_TICK_NS: u64 = 10_000_000;
+
+/// Cycles and events between a start and a stop, extended past 32 bits and scaled for the divider.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sample {
+    /// Cycles. With the divider on, a multiple of 64.
+    pub cycles: u64,
+    /// The core, if the caller can know it: Linux's number, or MPIDR's low 24 bits.
+    pub core: Option<u32>,
+    pub(crate) events: [u64; MAX_EVENTS],
+    len: usize,
+}
+
+impl Sample {
+    /// The counts of the chosen events, in their order.
+    pub fn events(&self) -> &[u64] {
+        &self.events[..self.len.min(MAX_EVENTS)]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    cycles: u64,
+    events: [u32; MAX_EVENTS],
+}
+
+/// Every counter read twice, with the overflow flags taken in between.
+///
+/// A sample runs from one mark's `last` to another's `first`, with the cycle counter innermost. The
+/// outer readings enclose the events' readings, and show a wrap so near that its flag may lie on either side.
+#[derive(Clone, Copy, Debug, Default)]
+struct Mark {
+    first: Counts,
+    flags: u32,
+    last: Counts,
+}
+
+impl Mark {
+    /// The counters that wrapped during the mark itself.
+    fn wrapped(&self) -> u32 {
+        let cycles = if (self.last.cycles as u32) < self.first.cycles as u32 { CYCLES } else { 0 };
+        let events = self.first.events.iter().zip(&self.last.events).enumerate();
+        events.fold(cycles, |all, (index, (first, last))| all | u32::from(last < first) << index)
+    }
+
+    fn steps(&self) -> u64 {
+        (self.last.cycles.wrapping_sub(self.first.cycles) as u32).into()
+    }
+}
+
+/// A sample in progress. Use it on the thread that started it.
+#[derive(Clone, Debug, Default)]
+#[must_use = "a measurement gives its sample to `Pmu::stop`"]
+pub struct Measurement {
+    mark: Mark,
+    /// Whether `mark` ended an earlier leg, so that this one starts where that one ended.
+    continued: bool,
+    total: Sample,
+    failure: Option<Error>,
+    place: Place,
+    nanoseconds: Option<u64>,
+    /// Whether the control registers and flags could be read at the start.
+    full: bool,
+    divider: u32,
+    events: [Event; MAX_EVENTS],
+    canary: Option<u32>,
+}
+
+impl<M: Machine> Pmu<M> {
+    /// Starts a sample. With `Full` access it programs the chosen events and restarts stopped counters.
+    #[inline(always)]
+    pub fn start(&self) -> Result<Measurement, Error> {
+        let mut measurement = Measurement::default();
+        self.restart(&mut measurement).map(|()| measurement)
+    }
+
+    /// [`start`](Self::start) in place, which keeps the copying of the result out of the sample.
+    #[inline(never)]
+    pub fn restart(&self, measurement: &mut Measurement) -> Result<(), Error> {
+        *measurement = Measurement { place: self.bank.machine.place(), ..Measurement::default() };
+        let started = self
+            .prepare(measurement)
+            .and_then(|()| self.mark(&mut measurement.mark, measurement.total.len, measurement.full));
+        measurement.failure = started.err();
+        started
+    }
+
+    /// Ends a sample.
+    #[inline(never)]
+    pub fn stop(&self, measurement: &mut Measurement) -> Result<Sample, Error> {
+        if measurement.failure.is_none() {
+            let ended = self.end_leg(measurement);
+            // On another core anything may seem wrong, so a move explains every other failure.
+            let moved = self.bank.machine.place() != measurement.place;
+            measurement.failure = if moved { Some(Error::Migrated) } else { ended.err() };
+        }
+        measurement.failure.map_or(Ok(measurement.total), Err)
+    }
+
+    /// Gives the sample so far and carries on. Called every 100 ms or so, it makes a sample of any length.
+    ///
+    /// After a failure, every later call gives the same error.
+    pub fn update(&self, measurement: &mut Measurement) -> Result<Sample, Error> {
+        let now = self.nanoseconds();
+        let sample = self.stop(measurement);
+        measurement.nanoseconds = now;
+        sample
+    }
+
+    /// One sample of `work`.
+    pub fn measure(&self, work: impl FnOnce()) -> Result<Sample, Error> {
+        let mut measurement = Measurement::default();
+        self.restart(&mut measurement)?;
+        work();
+        self.stop(&mut measurement)
+    }
+
+    fn prepare(&self, measurement: &mut Measurement) -> Result<(), Error> {
+        let Selection { len, events } = self.selection;
+        measurement.total = Sample { len, core: measurement.place.core, ..Sample::default() };
+        measurement.nanoseconds = self.nanoseconds();
+        let access = self.access()?;
+        self.check_counters(access, len)?;
+        measurement.full = access == Access::Full;
+        if measurement.full {
+            for (index, counted) in measurement.events.iter_mut().enumerate().take(len) {
+                match events {
+                    Some(events) => {
+                        *counted = events[index];
+                        self.bank.set_event(index, *counted)?;
+                    }
+                    None => *counted = self.bank.event(index)?,
+                }
+            }
+            let control = self.bank.control();
+            if !control.runs(len) {
+                self.bank.run(len);
+            }
+            measurement.divider = control.divider;
+        } else if events.is_some() {
+            return Err(Error::ReadOnly);
+        } else {
+            measurement.divider = self.measured_divider()?;
+        }
+        measurement.canary = self.place_canary(access);
+        Ok(())
+    }
+
+    /// Leaves PMSELR non-zero and returns its value.
+    ///
+    /// After a power-down the counters restart from zero and may soon pass their old values, but
+    /// PMSELR stays zero. A value that is there already may be another sample's, so it is shared.
+    fn place_canary(&self, access: Access) -> Option<u32> {
+        if matches!(self.family(), Family::CortexR4 | Family::Arm1176) {
+            return None;
+        }
+        let present = self.bank.read(Register::Pmselr);
+        if present != 0 {
+            return Some(present);
+        }
+        // A new value each time, or a sample that starts after a power-down would hide it from an older one.
+        let canary = match self.counters(access) as u32 {
+            0 | 1 if self.family().is_armv8() => CYCLE_COUNTER,
+            0 | 1 => return None,
+            counters => self.canary.get() % (counters - 1) + 1,
+        };
+        self.canary.set(canary);
+        self.bank.select(canary);
+        Some(canary)
+    }
+
+    #[inline(always)]
+    fn mark(&self, mark: &mut Mark, events: usize, flags: bool) -> Result<(), Error> {
+        mark.first.cycles = self.bank.cycles();
+        self.read_events(&mut mark.first, events)?;
+        if flags {
+            mark.flags = self.bank.take_flags(mask(events));
+        }
+        self.bank.machine.barrier();
+        self.read_events(&mut mark.last, events)?;
+        mark.last.cycles = self.bank.cycles();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read_events(&self, counts: &mut Counts, events: usize) -> Result<(), Error> {
+        for (index, count) in counts.events.iter_mut().enumerate().take(events) {
+            *count = self.bank.count(index)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end_leg(&self, measurement: &mut Measurement) -> Result<(), Error> {
+        let full = match self.bank.access() {
+            Access::Off => return Err(Error::NoAccess),
+            access => access == Access::Full && measurement.full,
+        };
+        let mut end = Mark::default();
+        self.mark(&mut end, measurement.total.len, full)?;
+        self.add_leg(measurement, &end, full.then(|| self.bank.control()))?;
+        measurement.mark = end;
+        measurement.continued = true;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add_leg(
+        &self,
+        measurement: &mut Measurement,
+        end: &Mark,
+        control: Option<Control>,
+    ) -> Result<(), Error> {
+        let max_steps = self.max_steps(measurement);
+        self.check_undisturbed(measurement, end, control, max_steps)?;
+
+        let Measurement { mark, continued, total, divider, .. } = measurement;
+        let (start, divider) = (if *continued { &mark.first } else { &mark.last }, u64::from(*divider));
+        let trusted = control.map_or(0, |control| control.flagged) & !mark.wrapped() & !end.wrapped();
+        let flag = |bit: u32| (trusted & bit != 0).then_some(end.flags & bit != 0);
+
+        let steps = if M::AARCH64 {
+            end.first.cycles.checked_sub(start.cycles).ok_or(Error::Reset)?
+        } else {
+            let (start, end) = (start.cycles as u32, end.first.cycles as u32);
+            Interval { start, end, overflowed: flag(CYCLES), limit: max_steps }.count()?
+        };
+        total.cycles = total.cycles.saturating_add(steps.saturating_mul(divider));
+
+        // The cycle counter is the events' second clock.
+        let outer_steps = steps.saturating_add(mark.steps() + end.steps() + 1);
+        let limit = Some(outer_steps.saturating_mul(divider * max_events_per_cycle(self.family())));
+        for (index, sum) in total.events.iter_mut().enumerate().take(total.len) {
+            let (start, end) = (start.events[index], end.first.events[index]);
+            *sum += Interval { start, end, overflowed: flag(1 << index), limit }.count()?;
+        }
+        Ok(())
+    }
+
+    /// The most that the cycle counter can have advanced in this leg, by the second clock.
+    fn max_steps(&self, measurement: &Measurement) -> Option<u64> {
+        let elapsed = self.nanoseconds()?.checked_sub(measurement.nanoseconds?)?;
+        let microseconds = elapsed.saturating_add(CLOCK_TICK_NS) / 1000;
+        microseconds.saturating_mul(self.max_hz.div_ceil(1_000_000)).checked_div(measurement.divider.into())
+    }
+
+    fn check_undisturbed(
+        &self,
+        measurement: &Measurement,
+        end: &Mark,
+        control: Option<Control>,
+        max_steps: Option<u64>,
+    ) -> Result<(), Error> {
+        let events = measurement.total.events().len();
+        let frozen = || end.steps() == 0 && self.steps_over_loop() == 0;
+        if control.is_some_and(|control| !control.runs(events)) || frozen() {
+            return Err(Error::Stopped);
+        }
+        // Other code may select a counter too. That is innocent if the count is too high to have restarted.
+        let canary_gone = measurement.canary.is_some_and(|canary| self.bank.read(Register::Pmselr) != canary);
+        if canary_gone && max_steps.is_none_or(|max| end.first.cycles <= max) {
+            return Err(Error::Reset);
+        }
+        let Some(control) = control else { return Ok(()) };
+        for (index, event) in measurement.events.iter().enumerate().take(events) {
+            if self.bank.event(index)? != *event {
+                return Err(Error::Reset);
+            }
+        }
+        if control.divider == measurement.divider { Ok(()) } else { Err(Error::Reset) }
+    }
+}
+
+/// A bound on how much one event counter can rise in a cycle.
+const fn max_events_per_cycle(family: Family) -> u64 {
+    match family {
+        Family::Arm1176 | Family::CortexR4 | Family::CortexA7 | Family::CortexA53 => 2,
+        Family::CortexA8 => 4,
+        Family::CortexA15 | Family::Armv7 | Family::Armv8 => 16,
+    }
+}
