@@ -7,7 +7,7 @@ GUESTS :=
 LINT :=
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' Cargo.toml | head -n 1)
-CACHE ?= $(HOME)/.cache/pmuboot
+CACHE := $(or $(PMUBOOT_CACHE),$(HOME)/.cache/pmuboot)
 VENV := $(CACHE)/venv/bin
 LOCKED := $(if $(CI),--locked)
 # -Zbuild-std compiles `core` for targets that the toolchain has no binaries for.
@@ -41,8 +41,8 @@ run:
 # A second make, because the fragments look at what tools/setup has installed.
 test:
 	tools/setup test
-	$(MAKE) --no-print-directory dist guests
-	cargo test $(LOCKED)
+	$(MAKE) --no-print-directory dist/SHA256SUMS guests
+	cargo test $(LOCKED) --workspace
 	$(VENV)/pytest tests $(PYTEST_ARGS)
 
 test-install:
@@ -52,14 +52,16 @@ test-install:
 
 guests: $(GUESTS)
 
-lint: $(LINT)
+lint:
+	tools/setup lint
+	$(MAKE) --no-print-directory $(LINT)
 	cargo fmt --all --check
-	cargo clippy $(LOCKED) --all-targets -- -D warnings
+	cargo clippy $(LOCKED) --workspace --all-targets -- -D warnings
 	cargo run $(LOCKED) --quiet -p pmuboot-build -- clippy
 	$(VENV)/ruff check .
 	$(VENV)/ruff format --check .
 	$(VENV)/mypy
-	grep -rlE '^#!.*\b(ba)?sh$$' .ci tools tests $(wildcard bench) | xargs shellcheck
+	grep -rlE '^#!.*\b(ba)?sh$$' .ci tools tests $(wildcard bench) | xargs shellcheck -x tools/setup.d/*.sh
 
 clean:
 	rm -rf target dist
@@ -67,6 +69,12 @@ clean:
 # The host command and what it generates.
 
 DIST += dist/pmuboot dist/images dist/completions dist/man
+LINT += lint-demo
+
+.PHONY: lint-demo
+lint-demo:
+	$(CROSS_CARGO) clippy $(LOCKED) -p pmuboot-demo --features bare -Zbuild-std=core --target-dir target/lint \
+		--target aarch64-unknown-none-softfloat --target armv7a-none-eabi -- -D warnings
 
 dist/pmuboot: FORCE
 	cargo build $(LOCKED) --release -p pmuboot
@@ -82,7 +90,11 @@ RELEASE := pmuboot-$(VERSION)
 STAGING := target/release-files/$(RELEASE)
 checksums = find $(1) -type f -print0 | LC_ALL=C sort -zu | xargs -0 sha256sum
 
-dist: $(DIST)
+dist:
+	tools/setup dist
+	$(MAKE) --no-print-directory dist/SHA256SUMS
+
+dist/SHA256SUMS: $(DIST)
 	rm -rf $(STAGING) dist/pmuboot-*.tar.gz
 	mkdir -p $(STAGING)
 	cd dist && cp -R --parents $(DIST:dist/%=%) "$(CURDIR)/$(STAGING)"

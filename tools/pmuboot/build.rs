@@ -1,0 +1,48 @@
+//! Builds every board's firmware and the demo, for the command to embed.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use pmuboot_boards::Core;
+use pmuboot_build::{SOURCES, cross_cargo, workspace};
+
+fn main() -> ExitCode {
+    match embed() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            println!("cargo::error={error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn embed() -> Result<()> {
+    for source in SOURCES.iter().chain(&["tools/demo"]) {
+        println!("cargo::rerun-if-changed={}", workspace().join(source).display());
+    }
+    println!("cargo::rerun-if-env-changed=PMUBOOT_FIRMWARE_DIR");
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("cargo sets OUT_DIR")?);
+    let dir = env::var_os("PMUBOOT_FIRMWARE_DIR").map_or(out.join("firmware"), PathBuf::from);
+
+    let mut table = String::new();
+    for board in pmuboot_boards::ALL {
+        if let Some(firmware) = pmuboot_build::build(board, &dir)? {
+            fs::copy(firmware, out.join(board.name))?;
+            table += &format!("({0:?}, include_bytes!({0:?})),\n", board.name);
+        }
+    }
+    fs::write(out.join("firmware.rs"), format!("&[\n{table}]\n"))?;
+
+    fs::copy(demo(Core::CortexA53, &dir)?, out.join("demo-arm64"))?;
+    fs::copy(demo(Core::CortexA15, &dir)?, out.join("demo-armhf"))?;
+    Ok(())
+}
+
+fn demo(core: Core, dir: &Path) -> Result<PathBuf> {
+    let mut cargo = cross_cargo("rustc", core.target(), dir)?;
+    cargo.args(["--package=pmuboot-demo", "--features=bare", "--", "-Cstrip=symbols"]);
+    ensure!(cargo.status()?.success(), "cargo failed on the demo for {}", core.target());
+    Ok(dir.join(core.target()).join("firmware/demo"))
+}

@@ -1,0 +1,61 @@
+//! `pmuboot generate`: the files that a package installs beside the command.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, ValueEnum};
+use clap_complete::Shell;
+use pmuboot_boards::monitor::Handoff;
+
+use crate::cli::Cli;
+use crate::firmware::Firmware;
+use crate::options::OptionArgs;
+use crate::{WrongCall, files, image};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Generated {
+    /// Completions for bash, fish and zsh
+    Completions,
+    /// Manual pages
+    Man,
+    /// The image, with default options, of each board that needs no --next
+    Images,
+}
+
+pub fn command(what: Generated, folder: &Path) -> Result<()> {
+    let write = || {
+        fs::create_dir_all(folder)?;
+        match what {
+            Generated::Completions => completions(folder),
+            Generated::Man => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
+            Generated::Images => images(folder),
+        }
+    };
+    write().with_context(|| format!("cannot write into {}", folder.display()))
+}
+
+fn completions(folder: &Path) -> Result<()> {
+    for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
+        clap_complete::generate_to(shell, &mut Cli::command(), "pmuboot", folder)?;
+    }
+    Ok(())
+}
+
+fn images(folder: &Path) -> Result<()> {
+    for board in pmuboot_boards::ALL {
+        let image =
+            match Firmware::new(board, &OptionArgs::default()).and_then(|code| image::make(code, None)) {
+                Err(error) if error.is::<WrongCall>() => continue,
+                image => image?,
+            };
+        let path = folder.join(board.name);
+        files::write(&path.with_extension("bin"), &image)?;
+        if let Some(monitor) =
+            board.monitor().filter(|monitor| matches!(monitor.handoff, Handoff::XilinxTable))
+        {
+            files::write(&path.with_extension("elf"), &image::executable(&image, monitor.image.base)?)?;
+        }
+    }
+    Ok(())
+}

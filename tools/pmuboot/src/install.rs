@@ -1,0 +1,67 @@
+//! `pmuboot install` and `uninstall`, for boards that boot from a folder.
+
+mod folder;
+mod pi;
+mod plan;
+
+use std::io::Write;
+
+use anyhow::Result;
+use pmuboot_boards::Board;
+
+use self::folder::Folder;
+use self::plan::Plan;
+use crate::cli::InstallArgs;
+use crate::firmware::Firmware;
+use crate::wrong_call;
+
+/// How a board's boot folder is laid out.
+enum Layout {
+    Pi(&'static pi::Family),
+}
+
+impl Layout {
+    fn of(board: &Board) -> Result<Self> {
+        match pi::Family::of(board) {
+            Some(family) => Ok(Self::Pi(family)),
+            None => wrong_call!(
+                "{} has no boot folder to install in: it is started by {}. See docs/boards/{0}.md",
+                board.name,
+                board.started_by
+            ),
+        }
+    }
+}
+
+pub fn install(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
+    let layout = Layout::of(args.target.board)?;
+    let firmware = Firmware::new(args.target.board, &args.target.options)?;
+    let folder = Folder::open(&args.boot_dir)?;
+    let plan = match layout {
+        Layout::Pi(family) => family.install(&folder, firmware.to_bytes())?,
+    };
+    carry_out(&plan, args, "installed", out)
+}
+
+pub fn uninstall(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
+    let layout = Layout::of(args.target.board)?;
+    let folder = Folder::open(&args.boot_dir)?;
+    let plan = match layout {
+        Layout::Pi(family) => family.uninstall(&folder)?,
+    };
+    carry_out(&plan, args, "uninstalled", out)
+}
+
+fn carry_out(plan: &Plan, args: &InstallArgs, done: &str, out: &mut impl Write) -> Result<()> {
+    plan.show(out)?;
+    let board = args.target.board.name;
+    if plan.is_empty() {
+        writeln!(out, "nothing to do: {board} is already {done}")?;
+    } else if args.dry_run {
+        writeln!(out, "dry run: nothing was changed")?;
+    } else {
+        plan.apply()?;
+        writeln!(out, "{board} is {done}, from the next boot on")?;
+    }
+    Ok(())
+}
