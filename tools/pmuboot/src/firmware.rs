@@ -5,6 +5,7 @@ use memchr::memmem;
 use pmuboot_abi::block::{self, Block, Next};
 use pmuboot_boards::Board;
 
+use crate::image::kernel::Arm64Header;
 use crate::options::OptionArgs;
 use crate::wrong_call;
 
@@ -71,4 +72,22 @@ pub fn find_block(image: &[u8]) -> Result<(usize, Block)> {
         .context("it has no options block: it is not a pmuboot image, or is damaged or truncated")?;
     let bytes = image[at..].first_chunk().context("it is truncated: it ends inside the options block")?;
     Ok((at, Block::decode(bytes)?))
+}
+
+/// Checks the first bytes, which the checksum leaves out, if this release made the image and so knows them.
+pub fn starts_right(image: &[u8], block: &Block) -> bool {
+    let is_same = |code: &&[u8]| find_block(code).is_ok_and(|(_, ours)| ours.firmware == block.firmware);
+    let Some(code) = EMBEDDED.iter().map(|(_, code)| *code).find(is_same) else {
+        return true;
+    };
+    let mut expected = code.to_vec();
+    let carried =
+        image.get(block.next.offset as usize..).and_then(|rest| rest.get(..block.next.bytes as usize));
+    if let (Some(_), Some(kernel)) = (Arm64Header::parse(code), carried.and_then(Arm64Header::parse)) {
+        Arm64Header::set_image_size(
+            &mut expected,
+            kernel.memory_bytes.saturating_add(block.next.offset.into()),
+        );
+    }
+    image.starts_with(&expected[..block::Firmware::UNCHECKED])
 }

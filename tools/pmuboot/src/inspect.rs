@@ -8,7 +8,7 @@ use pmuboot_abi::block::{self, Block};
 use serde_json::{Value, json};
 
 use crate::files::{self, IMAGE_LIMIT};
-use crate::firmware::find_block;
+use crate::firmware::{self, find_block};
 use crate::options::event_name;
 
 pub fn command(path: &Path, json: bool, out: &mut impl Write) -> Result<()> {
@@ -48,6 +48,7 @@ pub fn verify(image: &[u8]) -> Result<Block> {
             "the stage that it carries is damaged: wrong checksum"
         );
     }
+    ensure!(firmware::starts_right(image, &block), "the firmware is damaged: its first bytes are wrong");
     Ok(block)
 }
 
@@ -79,5 +80,55 @@ fn as_text(value: &Value) -> String {
         Value::Array(items) if items.is_empty() => "none".into(),
         Value::Array(items) => items.iter().map(as_text).collect::<Vec<_>>().join(", "),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::firmware::Firmware;
+    use crate::options::OptionArgs;
+
+    /// An image with no padding, so that every byte matters.
+    fn sample() -> Vec<u8> {
+        let firmware = Firmware::new(&pmuboot_boards::ALL[0], &OptionArgs::default()).unwrap();
+        let offset = firmware.len();
+        firmware.carrying(b"the next stage", offset).unwrap()
+    }
+
+    #[test]
+    fn a_changed_byte_or_a_cut_is_always_noticed() {
+        let (sample, mut rng) = (sample(), Rng::with_seed(1));
+        verify(&sample).unwrap();
+        let block = find_block(&sample).unwrap().0;
+        let anywhere: Vec<_> = (0..300).map(|_| rng.usize(..sample.len())).collect();
+        for at in (0..32).chain(block..block + block::BYTES).chain(anywhere) {
+            let mut image = sample.clone();
+            image[at] ^= rng.u8(1..);
+            assert!(verify(&image).is_err(), "changed at {at}");
+            assert!(verify(&sample[..at]).is_err(), "cut at {at}");
+        }
+    }
+
+    #[test]
+    fn wild_fields_under_a_good_checksum_are_reported_or_refused() {
+        let (sample, mut rng) = (sample(), Rng::with_seed(2));
+        let at = find_block(&sample).unwrap().0;
+        let mut reported = 0;
+        for _ in 0..1000 {
+            let mut image = sample.clone();
+            let (fields, checksum) = image[at..][..block::BYTES].split_at_mut(block::BYTES - 4);
+            let words = &mut fields.as_chunks_mut().0[3..];
+            words[rng.usize(..words.len())] = [0, 1, u32::MAX, rng.u32(..)][rng.usize(..4)].to_le_bytes();
+            checksum.copy_from_slice(&crc32fast::hash(fields).to_le_bytes());
+            if let Ok(block) = verify(&image) {
+                let text = as_text(&report(&block, image.len())["board"]);
+                assert!(!text.contains(char::is_control), "{text:?}");
+                reported += 1;
+            }
+        }
+        assert!((1..1000).contains(&reported), "{reported} reported: both outcomes must occur");
     }
 }

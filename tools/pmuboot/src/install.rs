@@ -53,15 +53,16 @@ pub fn uninstall(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
 }
 
 fn carry_out(plan: &Plan, args: &InstallArgs, done: &str, out: &mut impl Write) -> Result<()> {
-    plan.show(out)?;
+    // Printed afterwards, so that a closed pipe cannot stop the work half done.
+    let changes = plan.to_string();
     let board = args.target.board.name;
-    if plan.is_empty() {
-        writeln!(out, "nothing to do: {board} is already {done}")?;
+    let outcome = if plan.is_empty() {
+        format!("nothing to do: {board} is already {done}")
     } else if args.dry_run {
-        writeln!(out, "dry run: nothing was changed")?;
+        "dry run: nothing was changed".into()
     } else {
         plan.apply()?;
-        writeln!(out, "{board} is {done}, from the next boot on")?;
-    }
-    Ok(())
+        format!("{board} is {done}, from the next boot on")
+    };
+    Ok(writeln!(out, "{changes}{outcome}")?)
 }

@@ -117,3 +117,53 @@ fn efi_length(kernel: &[u8]) -> Option<u64> {
     });
     ends.max()
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    /// An arm64 kernel of 512 bytes whose EFI stub has one section, which ends with the file.
+    fn sample() -> Vec<u8> {
+        let mut kernel = vec![0; 512];
+        let fields: [(usize, &[u8]); 6] = [
+            (0, b"MZ"),
+            (56, b"ARM\x64\x40\0\0\0PE\0\0\x64\xaa\x01"),
+            (84, &112u16.to_le_bytes()),
+            (88, &0x20bu16.to_le_bytes()),
+            (216, &256u32.to_le_bytes()),
+            (220, &256u32.to_le_bytes()),
+        ];
+        for (at, bytes) in fields {
+            kernel[at..][..bytes.len()].copy_from_slice(bytes);
+        }
+        kernel
+    }
+
+    #[test]
+    fn a_kernel_cut_after_its_headers_is_refused() {
+        check_flat(&sample(), Core::CortexA53).unwrap();
+        for length in 240..512 {
+            let error = check_flat(&sample()[..length], Core::CortexA53).unwrap_err();
+            assert!(error.to_string().contains("truncated"), "{length}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_header_that_passes_is_safe_to_place() {
+        let mut rng = Rng::with_seed(3);
+        for _ in 0..50_000 {
+            let mut kernel = sample();
+            for _ in 0..rng.usize(1..6) {
+                kernel[rng.usize(..240)] = [0xff, rng.u8(..)][rng.usize(..2)];
+            }
+            kernel.truncate(rng.usize(..1024));
+            if let (Ok(()), Some(header)) =
+                (check_flat(&kernel, Core::CortexA53), Arm64Header::parse(&kernel))
+            {
+                assert!(header.text_offset < 2 * MIB && header.memory_bytes >= kernel.len() as u64);
+            }
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 mod config;
 mod section;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 

@@ -1,6 +1,6 @@
 //! The changes to a boot folder, worked out in full before the first is made.
 
-use std::io::Write;
+use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -49,7 +49,18 @@ impl Plan {
         self.changes.is_empty()
     }
 
-    pub fn show(&self, out: &mut impl Write) -> Result<()> {
+    pub fn apply(&self) -> Result<()> {
+        self.changes.iter().try_for_each(|change| match change {
+            Change::Write { path, bytes } | Change::Edit { path, new: bytes, .. } => {
+                files::write(path, bytes)
+            }
+            Change::Remove { path } => files::remove(path),
+        })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for change in &self.changes {
             match change {
                 Change::Write { path, bytes } => {
@@ -69,14 +80,5 @@ impl Plan {
             writeln!(out, "note: {note}")?;
         }
         Ok(())
-    }
-
-    pub fn apply(&self) -> Result<()> {
-        self.changes.iter().try_for_each(|change| match change {
-            Change::Write { path, bytes } | Change::Edit { path, new: bytes, .. } => {
-                files::write(path, bytes)
-            }
-            Change::Remove { path } => files::remove(path),
-        })
     }
 }

@@ -1,0 +1,254 @@
+"""`pmuboot boards`, `image` and `inspect`, as a user calls them."""
+
+import gzip
+import json
+import lzma
+import os
+import shlex
+import struct
+import zlib
+
+import pytest
+
+from harness.assets import ARM64, ARMHF, ROOT, fetched, shipped
+from harness.commands import image, pmuboot, run
+
+MIB = 1 << 20
+MAGIC = b"\x7fPMUBOOT"
+BOARDS = "qemu-a53 rpi3 zynqmp armv8-el2 qemu-a15 cubieboard omap3 am335x rpi1 rm46"
+
+
+def inspect(path):
+    return json.loads(pmuboot("inspect", "--json", path).stdout)
+
+
+def refusal(status, *arguments):
+    done = pmuboot(*arguments, check=False)
+    assert (done.returncode, done.stdout) == (status, ""), done.stderr
+    return done.stderr
+
+
+def test_boards_lists_each_with_how_it_was_checked():
+    boards = json.loads(pmuboot("boards", "--json").stdout)
+    assert {board["name"] for board in boards} == set(BOARDS.split())
+    assert {board["checked"] for board in boards} <= {"emulated", "register model", "not run"}
+    assert [board["name"] for board in boards if board["kind"] == "library"] == ["rm46"]
+    rows = pmuboot("boards").stdout.splitlines()[1:]
+    assert [row.split()[0] for row in rows] == [board["name"] for board in boards]
+
+
+@pytest.mark.parametrize("board", ["qemu-a53", "rpi3", "zynqmp", "qemu-a15"])
+def test_defaults(board):
+    path = image(board)
+    report = inspect(path)
+    assert report["board"] == board
+    assert (report["access"], report["secure_counting"], report["events"]) == ("full", True, [])
+    assert report["latch"] == (board != "zynqmp")
+    assert not (report["divider"] or report["lock"] or report["quiet"])
+    assert report["image_bytes"] == path.stat().st_size
+    assert report["resident_bytes"] > 0
+
+
+def test_every_option_reaches_the_block_and_nothing_else_changes():
+    options = "--access READ --latch off --secure-counting Off --divider --lock --quiet"
+    events = "--event Inst_Retired --event 0x11,3 --event branch-misses"
+    path = image("QEMU-A53", *options.split(), *events.split())
+    report = inspect(path)
+    assert (report["access"], report["latch"], report["secure_counting"]) == ("read", False, False)
+    assert report["divider"] and report["lock"] and report["quiet"]
+    assert report["events"] == [0x08, 0x11, 0x03, 0x10]
+    assert "INST_RETIRED, CPU_CYCLES" in pmuboot("inspect", path).stdout
+
+    plain, chosen = image("qemu-a53").read_bytes(), path.read_bytes()
+    at = plain.index(MAGIC)
+    assert (plain[:at], plain[at + 144 :]) == (chosen[:at], chosen[at + 144 :])
+
+
+def test_event_names_follow_the_core():
+    assert inspect(image("rpi1", "--event", "instructions"))["events"] == [0x07]
+    assert inspect(image("rpi3", "--event", "instructions"))["events"] == [0x08]
+    assert inspect(image("qemu-a53", "--event", "0x4004"))["events"] == [0x4004]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--board rpi33", "similar value exists: 'rpi3'"),
+        ("--board rm46", "link the counter library"),
+        ("--board rpi3 --event inst_retird", "Did you mean INST_RETIRED"),
+        ("--board rpi3 --event qqq", "one of: cycles"),
+        ("--board rpi3 --event 0x400", "out of range"),
+        ("--board qemu-a53 --event 65536", "out of range"),
+        ("--board qemu-a53 --event 1,2,3,4,5,6,7", "at most 6 event counters"),
+        ("--board am335x --event 1,2,3,4,5", "at most 4 event counters"),
+        ("--board rpi1 --event 1,2,3", "at most 2 event counters"),
+        ("--board rpi3 --access all", "off, read, full"),
+        ("--board qemu-a15 --access read", "no --access read"),
+        ("--board omap3 --lock", "no --lock"),
+        ("--board armv8-el2 --secure-counting off", "no --secure-counting"),
+        ("--board armv8-el2", "needs --next"),
+        (f"--board rpi3 --next {shlex.quote(__file__)}", "takes no --next"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(tmp_path, arguments, cause):
+    assert cause in refusal(2, "image", *shlex.split(arguments), "-o", tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def kernel_with(offset, value):
+    head = bytearray(fetched("u-boot/qemu_arm64/u-boot.bin").read_bytes()[:64])
+    struct.pack_into("<QQ", head, 8, 0, MIB)
+    struct.pack_into("<Q", head, offset, value)
+    head[56:60] = b"ARM\x64"
+    return bytes(head)
+
+
+def zeros_gzipped(mebibytes):
+    """Half a gigabyte of zeros without compressing that much: each block stands alone."""
+    packer = zlib.compressobj(wbits=31)
+    first, block = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+    return first + block * (mebibytes - 1)
+
+
+BAD_NEXT = {
+    "empty": ("qemu-a53", lambda: b"", "is empty"),
+    "gzip": ("qemu-a53", lambda: gzip.compress(b"kernel"), "compressed with gzip"),
+    "xz": ("armv8-el2", lambda: lzma.compress(b"kernel"), "compressed with xz"),
+    "elf": ("qemu-a53", lambda: shipped("pmuboot").read_bytes()[:4096], "ELF"),
+    "oversized": ("qemu-a53", lambda: bytes(64 * MIB), "too large"),
+    "32-bit": ("qemu-a53", lambda: ARMHF.image.read_bytes(), "wrong architecture"),
+    "64-bit": ("qemu-a15", lambda: ARM64.image.read_bytes(), "wrong architecture"),
+    "cut Image": ("armv8-el2", lambda: ARM64.image.read_bytes()[:-1], "truncated"),
+    "cut zImage": ("qemu-a15", lambda: ARMHF.image.read_bytes()[:MIB], "truncated"),
+    "cut gzip": ("armv8-el2", lambda: gzip.compress(kernel_with(8, 0))[:-4], "truncated"),
+    "bomb": ("armv8-el2", lambda: zeros_gzipped(600), "the limit is 512 MiB"),
+    "no header": ("armv8-el2", lambda: bytes(4096), "no Image header"),
+    "wild offset": ("armv8-el2", lambda: kernel_with(8, 2**64 - 1), "text_offset"),
+    "wild size": ("armv8-el2", lambda: kernel_with(16, 2**64 - 1), "too large"),
+    "wrapped": ("qemu-a53", lambda: image("qemu-a53").read_bytes(), "already wrapped"),
+    "gzipped wrapped": (
+        "armv8-el2",
+        lambda: gzip.compress(image("rpi3").read_bytes()),
+        "already wrapped",
+    ),
+}
+
+
+@pytest.mark.parametrize(("board", "content", "cause"), BAD_NEXT.values(), ids=BAD_NEXT)
+def test_a_bad_next_is_refused_and_the_old_output_stays(tmp_path, board, content, cause):
+    stage, output = tmp_path / "stage", tmp_path / "output"
+    stage.write_bytes(content())
+    output.write_text("old")
+    message = refusal(1, "image", "--board", board, "--next", stage, "-o", output)
+    assert cause in message and str(stage) in message
+    stage.unlink()
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("output", "old")]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent", "No such file"), (".", "directory"), ("/dev/zero", "too large")]
+)
+def test_a_next_that_is_no_file(tmp_path, name, cause):
+    arguments = ["--board", "qemu-a53", "--next", tmp_path / name, "-o", tmp_path / "out"]
+    assert cause in refusal(1, "image", *arguments)
+
+
+def test_an_input_is_never_the_output(tmp_path):
+    kernel, link = tmp_path / "Image", tmp_path / "link"
+    kernel.write_bytes(b"precious")
+    link.symlink_to(kernel)
+    assert "lost" in refusal(2, "image", "--board", "qemu-a53", "--next", kernel, "-o", link)
+    assert kernel.read_bytes() == b"precious"
+
+
+def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path):
+    output = tmp_path / "out"
+    output.write_text("old")
+    script = 'trap "" XFSZ; ulimit -f 1; exec "$0" image --board qemu-a53 -o "$1"'
+    done = run("sh", "-c", script, shipped("pmuboot"), output, check=False)
+    assert done.returncode == 1 and "cannot write" in done.stderr
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert "no folder" in refusal(1, "image", "--board", "rpi3", "-o", tmp_path / "a/b")
+
+
+def test_output_goes_through_a_link_and_keeps_the_mode(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(mode=0o640)
+    link.symlink_to(real)
+    pmuboot("image", "--board", "rpi3", "-o", link)
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    assert inspect(real)["board"] == "rpi3"
+
+
+def test_the_el2_image_is_a_kernel_that_covers_the_real_one(tmp_path):
+    kernel = ARM64.image.read_bytes()
+    wrapped = image("armv8-el2", "--next", ARM64.image).read_bytes()
+    text_offset, size = struct.unpack_from("<QQ", kernel, 8)
+    assert wrapped[56:60] == b"ARM\x64"
+    assert wrapped[2 * MIB + text_offset :] == kernel
+    assert struct.unpack_from("<Q", wrapped, 16) == (2 * MIB + text_offset + size,)
+
+    packed = tmp_path / "Image.gz"
+    packed.write_bytes(gzip.compress(kernel, compresslevel=1))
+    assert image("armv8-el2", "--next", packed).read_bytes() == wrapped
+
+
+def test_a_100_mb_kernel(tmp_path):
+    kernel, output = tmp_path / "Image", tmp_path / "out"
+    kernel.write_bytes(kernel_with(8, 0))
+    os.truncate(kernel, 100_000_000)
+    pmuboot("image", "--board", "armv8-el2", "--next", kernel, "-o", output)
+    assert inspect(output)["next_bytes"] == 100_000_000
+    output.unlink()
+
+
+def test_binutils_reads_the_zynqmp_elf(tmp_path):
+    elf = image("zynqmp", suffix=".ELF")
+    header = run("aarch64-linux-gnu-readelf", "--file-header", "--segments", elf)
+    assert "0xfffea000" in header.stdout and header.stderr == ""
+    run("aarch64-linux-gnu-objcopy", "-O", "binary", elf, tmp_path / "flat")
+    assert (tmp_path / "flat").read_bytes() == image("zynqmp").read_bytes()
+    assert inspect(elf)["board"] == "zynqmp"
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at:][1:]
+
+
+DAMAGE = {
+    "empty": (lambda data, block: b"", "empty"),
+    "foreign": (lambda data, block: b"text", "not a pmuboot image"),
+    "first byte": (lambda data, block: flipped(data, 0), "firmware is damaged"),
+    "code": (lambda data, block: flipped(data, 100), "firmware is damaged"),
+    "option": (lambda data, block: flipped(data, block + 28), "options block is damaged"),
+    "carried": (lambda data, block: flipped(data, len(data) - 1), "carries is damaged"),
+    "no head": (lambda data, block: data[8:], "truncated"),
+    "cut block": (lambda data, block: data[: block + 50], "truncated"),
+    "cut tail": (lambda data, block: data[:-1], "truncated"),
+    "newer": (lambda data, block: data[: block + 8] + b"\2" + data[block + 9 :], "version 2"),
+}
+
+
+@pytest.mark.parametrize(("damage", "cause"), DAMAGE.values(), ids=DAMAGE)
+def test_inspect_names_the_damage(damage, cause):
+    path = image("qemu-a53", "--next", fetched("u-boot/qemu_arm64/u-boot.bin"))
+    data = path.read_bytes()
+    path.write_bytes(damage(data, data.index(MAGIC)))
+    assert cause in refusal(1, "inspect", "--json", path)
+
+
+def test_an_image_of_version_1_still_opens():
+    report = inspect(ROOT / "tests/fixtures/version-1/image.bin")
+    expected = {
+        "board": "qemu-a53",
+        "access": "read",
+        "latch": True,
+        "secure_counting": False,
+        "events": [8, 17],
+        "divider": True,
+        "lock": True,
+        "quiet": False,
+        "image_bytes": 270,
+        "resident_bytes": 4000,
+    }
+    assert report.items() >= expected.items()

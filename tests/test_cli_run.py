@@ -1,0 +1,114 @@
+"""`pmuboot run`: the demo on each emulated board, the user's own files, and what is missing."""
+
+import os
+import re
+import select
+import subprocess
+
+import pytest
+
+from harness.assets import ARM64, shipped
+from harness.commands import TIMEOUT, pmuboot, run
+
+# Prints "!" on the ZynqMP's UART if it runs at EL2 with cycles counting, then ends QEMU.
+BARE_METAL = """
+    .global _start
+_start:
+    mrs x0, CurrentEL
+    mrs x1, pmccntr_el0
+    cmp x0, #8
+    ccmp x1, #0, #4, eq
+    b.eq 1f
+    mov x0, #0xff000000
+    mov w1, #0x14
+    str w1, [x0]
+    mov w1, #'!'
+    str w1, [x0, #0x30]
+1:  mov x0, #0x18
+    adr x1, 2f
+    hlt #0xf000
+    .balign 8
+2:  .quad 0x20026, 0
+"""
+
+
+def counts(output):
+    return [int(count) for count in re.findall(r"^cpu\d: (\d+) cycles", output, re.MULTILINE)]
+
+
+@pytest.mark.parametrize("board", ["qemu-a53", "armv8-el2", "rpi3", "qemu-a15"])
+def test_the_demo_counts_on_every_core(board):
+    output = pmuboot("run", "--board", board).stdout
+    assert len(counts(output)) == 4 and all(counts(output)), output
+    assert "4 of 4 cores count" in output
+
+
+def test_without_the_latch_the_demo_reports_no_access():
+    output = pmuboot("run", "--board", "qemu-a53", "--latch", "off", "--", "-smp", "2").stdout
+    assert output.count("no access") == 2 and "0 of 2 cores count" in output
+
+
+def test_the_demo_counts_the_named_events_with_read_access():
+    options = ["--access", "read", "--event", "instructions", "--kernel", ARM64.image]
+    qemu = ["-smp", "1", "-icount", "shift=0,sleep=off"]
+    output = pmuboot("run", "--board", "qemu-a53", *options, "--", *qemu).stdout
+    assert 200_000 <= int(re.search(r"(\d+) INST_RETIRED", output)[1]) < 200_010
+
+
+def test_a_demo_that_never_runs_is_a_failure():
+    arguments = ["--board", "qemu-a53", "--append", "rdinit=/none", "--", "-smp", "1"]
+    done = pmuboot("run", *arguments, check=False)
+    assert done.returncode == 1 and "before the demo's end" in done.stderr
+
+
+@pytest.mark.parametrize("address", ["0x8000000", "0x100000", "flat"])
+def test_zynqmp_starts_a_bare_metal_program(tmp_path, address):
+    source, program = tmp_path / "start.s", tmp_path / "a,b"
+    source.write_text(BARE_METAL)
+    link = "--oformat=binary" if address == "flat" else f"-Ttext={address}"
+    run("aarch64-linux-gnu-as", source, "-o", tmp_path / "start.o")
+    run("aarch64-linux-gnu-ld", "-N", link, tmp_path / "start.o", "-o", program)
+    done = pmuboot("run", "--board", "zynqmp", "--kernel", program, "--", "-semihosting")
+    assert done.stdout.endswith("!")
+
+
+def test_qemu_does_not_outlive_a_killed_pmuboot():
+    command = [shipped("pmuboot"), "run", "--board", "qemu-a53", "--", "-S", "-trace", "loader_*"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert b"loader_write_rom" in process.stderr.readline()
+        process.kill()
+        # QEMU shares the pipe, which ends only when both are gone.
+        while select.select([process.stderr], [], [], TIMEOUT)[0]:
+            if not os.read(process.stderr.fileno(), 4096):
+                return
+        pytest.fail("QEMU is still running")
+
+
+@pytest.mark.parametrize(
+    ("variable", "remedy"),
+    [
+        ("PATH", "apt install qemu-system-arm"),
+        ("PMUBOOT_DEBIAN_IMAGES", "apt install debian-installer-12-netboot-arm64"),
+    ],
+)
+def test_what_is_missing_comes_with_its_remedy(tmp_path, variable, remedy):
+    command = [shipped("pmuboot"), "run", "--board", "qemu-a53"]
+    done = run("env", f"{variable}={tmp_path}", *command, check=False)
+    assert done.returncode == 1 and remedy in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("--board omap3", 2, "no QEMU machine"),
+        ("--board zynqmp", 2, "use --board armv8-el2"),
+        ("--board qemu-a53 --kernel /no/Image", 1, "/no/Image: No such file"),
+        ("--board qemu-a53 --kernel /dev/null", 1, "is empty"),
+        ("--board qemu-a53 --initrd /no/initrd", 1, "/no/initrd: No such file"),
+        ("--board rpi3 --dtb /dev/null", 1, "not a usable device tree"),
+        ("--board qemu-a53 -- -cpu none", 1, "QEMU failed"),
+    ],
+)
+def test_a_refusal_names_its_cause(arguments, status, cause):
+    done = pmuboot("run", *arguments.split(), check=False)
+    assert done.returncode == status and cause in done.stderr
