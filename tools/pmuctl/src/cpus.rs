@@ -1,0 +1,158 @@
+//! Lists of CPUs as Linux writes them, and pinning.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+use std::{fmt, fs, io, mem};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const SYSFS: &str = "/sys/devices/system/cpu";
+/// The size of the C library's `cpu_set_t`.
+const LIMIT: usize = libc::CPU_SETSIZE as usize;
+
+/// CPUs by Linux's numbers, written like `0,2-3`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CpuList(BTreeSet<usize>);
+
+impl CpuList {
+    pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn contains(&self, cpu: usize) -> bool {
+        self.0.contains(&cpu)
+    }
+}
+
+impl FromIterator<usize> for CpuList {
+    fn from_iter<I: IntoIterator<Item = usize>>(cpus: I) -> Self {
+        Self(cpus.into_iter().collect())
+    }
+}
+
+/// One CPU's number.
+pub fn number(text: &str) -> Result<usize> {
+    match text.trim().parse() {
+        Ok(cpu) if cpu < LIMIT => Ok(cpu),
+        Ok(_) => bail!("CPU numbers end at {}", LIMIT - 1),
+        Err(_) => bail!("{:?} is not a CPU number", text.trim()),
+    }
+}
+
+impl FromStr for CpuList {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut cpus = BTreeSet::new();
+        for range in text.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (first, last) = (number(first)?, number(last)?);
+            ensure!(first <= last, "the range {first}-{last} runs backwards");
+            cpus.extend(first..=last);
+        }
+        Ok(Self(cpus))
+    }
+}
+
+impl fmt::Display for CpuList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cpus: Vec<usize> = self.iter().collect();
+        let ranges = cpus.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        f.pad(&ranges.collect::<Vec<_>>().join(","))
+    }
+}
+
+/// The machine's CPUs.
+pub struct Cpus {
+    pub present: CpuList,
+    pub online: CpuList,
+}
+
+impl Cpus {
+    /// From sysfs. An early initramfs may not have it, and then sees the CPUs that it may run on.
+    pub fn now() -> Result<Self> {
+        let list = |name| fs::read_to_string(format!("{SYSFS}/{name}")).ok()?.parse::<CpuList>().ok();
+        let online = list("online").map_or_else(allowed, Ok)?;
+        Ok(Self { present: list("present").unwrap_or_else(|| online.clone()), online })
+    }
+
+    /// The CPUs that the user named, which must exist, or else all.
+    pub fn choose(&self, named: Option<CpuList>) -> Result<CpuList> {
+        let chosen = named.unwrap_or_else(|| self.present.clone());
+        if let Some(cpu) = chosen.iter().find(|&cpu| !self.present.contains(cpu)) {
+            bail!(crate::WrongCall(format!("there is no cpu{cpu}: this machine has {}", self.present)));
+        }
+        Ok(chosen)
+    }
+}
+
+/// The CPUs that this process may run on.
+pub fn allowed() -> Result<CpuList> {
+    allowed_for(0)
+}
+
+/// The CPUs that a process may run on.
+pub fn allowed_for(process: libc::pid_t) -> Result<CpuList> {
+    // SAFETY: a `cpu_set_t` is plain bits, the kernel is told its size, and indexes are below its size.
+    unsafe {
+        let mut set = mem::zeroed();
+        if libc::sched_getaffinity(process, size_of_val(&set), &mut set) != 0 {
+            return Err(io::Error::last_os_error()).context("cannot list the CPUs");
+        }
+        Ok((0..LIMIT).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect())
+    }
+}
+
+/// Moves this process, and the children that it starts from now on, to one CPU.
+pub fn pin(cpu: usize) -> io::Result<()> {
+    // SAFETY: as in `allowed_for`; `CPU_SET` checks its index.
+    let result = unsafe {
+        let mut set = mem::zeroed();
+        libc::CPU_SET(cpu, &mut set);
+        libc::sched_setaffinity(0, size_of_val(&set), &set)
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_read_as_people_type_them_and_written_as_linux_does() {
+        for (typed, clean) in
+            [("0", "0"), (" 3 , 0 - 1\r\n", "0-1,3"), ("2,2,1-2", "1-2"), ("0-1023", "0-1023")]
+        {
+            assert_eq!(typed.parse::<CpuList>().unwrap().to_string(), clean);
+        }
+    }
+
+    #[test]
+    fn malformed_lists_are_refused_with_the_cause() {
+        let cases = [
+            ("", "not a CPU number"),
+            ("1,", "not a CPU number"),
+            ("-1", "not a CPU number"),
+            ("1-2-3", "\"2-3\" is not"),
+            ("one", "\"one\" is not"),
+            ("3-1", "backwards"),
+            ("0-4000000000", "end at 1023"),
+        ];
+        for (typed, cause) in cases {
+            let error = typed.parse::<CpuList>().unwrap_err().to_string();
+            assert!(error.contains(cause), "{typed}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_offline_cpu_may_be_named_but_not_a_missing_one() {
+        let cpus = Cpus { present: (0..4).collect(), online: (0..2).collect() };
+        assert_eq!(cpus.choose(None).unwrap(), cpus.present);
+        assert!(cpus.choose("3".parse().ok()).is_ok());
+        let error = cpus.choose("3-4".parse().ok()).unwrap_err();
+        assert_eq!(error.to_string(), "there is no cpu4: this machine has 0-3");
+    }
+}
