@@ -27,7 +27,7 @@ pub enum Error {
     NoSuchCounter,
     /// Other code changed PMSELR during every attempt to reach a counter.
     Contended,
-    /// The PMU has no such access level.
+    /// The PMU has no such access level or event number.
     Unsupported,
     /// There are no runs, or too little room for their results.
     NoRoom,
@@ -66,7 +66,7 @@ impl Error {
             Self::NoCounters => c"no event counters are visible: a hypervisor keeps them (MDCR_EL2.HPMN)",
             Self::NoSuchCounter => c"no such counter: the PMU has fewer event counters than that",
             Self::Contended => c"contended: other code keeps changing PMSELR",
-            Self::Unsupported => c"unsupported: only ARMv8 has read-only access",
+            Self::Unsupported => c"unsupported: this PMU has no such access level or event number",
             Self::NoRoom => c"no room: needs at least one run, and runs x (1 + events) scratch words",
             Self::Probe => c"cannot start the process that tries the first PMU access",
         }

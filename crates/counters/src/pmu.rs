@@ -178,6 +178,9 @@ impl<M: Machine> Pmu<M> {
         if access != Access::Full && !events.is_empty() {
             return Err(Error::ReadOnly);
         }
+        if events.iter().any(|event| event.number() > self.family().last_event()) {
+            return Err(Error::Unsupported);
+        }
         self.watch(events.len())?;
         if !events.is_empty() {
             let padded = core::array::from_fn(|index| events.get(index).copied().unwrap_or_default());

@@ -6,7 +6,7 @@
 use crate::bank::{CYCLES, Control, mask};
 use crate::machine::{Machine, Place, Register};
 use crate::pmu::Selection;
-use crate::wrap::Interval;
+use crate::wrap::{Interval, LAP};
 use crate::{Access, Error, Event, Family, MAX_EVENTS, Pmu};
 use pmuboot_abi::pmu::CYCLE_COUNTER;
 
@@ -230,22 +230,26 @@ impl<M: Machine> Pmu<M> {
         let Measurement { mark, continued, total, divider, .. } = measurement;
         let (start, divider) = (if *continued { &mark.first } else { &mark.last }, u64::from(*divider));
         let trusted = control.map_or(0, |control| control.flagged) & !mark.wrapped() & !end.wrapped();
-        let flag = |bit: u32| (trusted & bit != 0).then_some(end.flags & bit != 0);
+        // Any other reader may clear a flag, so a clear one vouches only for a leg shorter than a lap.
+        let flag = |bit: u32, length: u64| {
+            Some(end.flags & bit != 0).filter(|&set| trusted & bit != 0 && (set || length < LAP))
+        };
 
         let steps = if M::AARCH64 {
             end.first.cycles.checked_sub(start.cycles).ok_or(Error::Reset)?
         } else {
             let (start, end) = (start.cycles as u32, end.first.cycles as u32);
-            Interval { start, end, overflowed: flag(CYCLES), limit: max_steps }.count()?
+            Interval { start, end, overflowed: flag(CYCLES, max_steps.unwrap_or(0)), limit: max_steps }
+                .count()?
         };
         total.cycles = total.cycles.saturating_add(steps.saturating_mul(divider));
 
         // The cycle counter is the events' second clock.
-        let outer_steps = steps.saturating_add(mark.steps() + end.steps() + 1);
-        let limit = Some(outer_steps.saturating_mul(divider * max_events_per_cycle(self.family())));
+        let outer_cycles = steps.saturating_add(mark.steps() + end.steps() + 1).saturating_mul(divider);
+        let limit = Some(outer_cycles.saturating_mul(max_events_per_cycle(self.family())));
         for (index, sum) in total.events.iter_mut().enumerate().take(total.len) {
             let (start, end) = (start.events[index], end.first.events[index]);
-            *sum += Interval { start, end, overflowed: flag(1 << index), limit }.count()?;
+            *sum += Interval { start, end, overflowed: flag(1 << index, outer_cycles), limit }.count()?;
         }
         Ok(())
     }
@@ -284,11 +288,11 @@ impl<M: Machine> Pmu<M> {
     }
 }
 
-/// A bound on how much one event counter can rise in a cycle.
+/// A bound on how much one event counter can rise in a cycle, on average over a long leg.
 const fn max_events_per_cycle(family: Family) -> u64 {
     match family {
         Family::Arm1176 | Family::CortexR4 | Family::CortexA7 | Family::CortexA53 => 2,
-        Family::CortexA8 => 4,
-        Family::CortexA15 | Family::Armv7 | Family::Armv8 => 16,
+        Family::CortexA8 | Family::CortexA15 | Family::Armv7 => 4,
+        Family::Armv8 => 8,
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::Error;
 
-const LAP: u64 = 1 << 32;
+/// The range of a 32-bit counter.
+pub(crate) const LAP: u64 = 1 << 32;
 
 /// Two readings of a counter, and the evidence of what happened in between.
 pub(crate) struct Interval {

@@ -5,9 +5,11 @@
 //! call [`Remote::attach`] and [`Remote::snapshot`].
 
 mod identity;
+mod mapped;
 mod remote;
 mod rom;
 
+pub use mapped::Mapped;
 pub use remote::{Remote, Snapshot};
 pub use rom::{MAX_DEPTH, MAX_ENTRIES, discover};
 

@@ -1,0 +1,271 @@
+//! A core's PMU as the manuals describe it. An access that would raise an exception panics.
+
+use pmuboot_counters::machine::{Machine, Place, Register};
+use pmuboot_counters::{Access, Error, Family, Pmu};
+use std::cell::{RefCell, RefMut};
+
+pub const E: u32 = 1 << 0;
+pub const D: u32 = 1 << 3;
+pub const LC: u32 = 1 << 6;
+pub const LP: u32 = 1 << 7;
+/// The cycle counter's index.
+pub const CYCLES: usize = 31;
+
+type Handler = Box<dyn FnMut(&mut State)>;
+
+/// The core runs at 1 GHz, one instruction a cycle, and a register access is one instruction.
+pub struct State {
+    pub family: Family,
+    pub has_pmu: bool,
+    pub privileged: bool,
+    pub has_clock: bool,
+    /// Cortex-A8 erratum 628216, at its worst.
+    pub loses_flags: bool,
+    /// The monitor's latch: writes are dropped until a counter is read.
+    pub latched: bool,
+    pub counters: usize,
+    pub pmuserenr: u32,
+    pub pmcr: u32,
+    pub enabled: u32,
+    pub flags: u32,
+    pub interrupts: u32,
+    pub pmselr: u32,
+    /// What PMXEVCNTR and PMXEVTYPER use: PMSELR as of the last barrier.
+    selected: usize,
+    pub counts: [u64; 32],
+    pub types: [u32; 32],
+    pub place: Place,
+    pub time: u64,
+    /// Runs before each register access.
+    pub interrupt: Option<Handler>,
+}
+
+pub struct Core<const AARCH64: bool>(RefCell<State>);
+
+pub type Core64 = Core<true>;
+pub type Core32 = Core<false>;
+
+impl<const AARCH64: bool> Core<AARCH64> {
+    /// As the monitor leaves it: every counter running, and `full` access.
+    pub fn new(family: Family) -> Self {
+        let mut counts = [0; 32];
+        counts[CYCLES] = 1000;
+        Self(RefCell::new(State {
+            family,
+            has_pmu: true,
+            privileged: false,
+            has_clock: false,
+            loses_flags: family == Family::CortexA8,
+            latched: false,
+            counters: family.counters(),
+            pmuserenr: Access::Full.pmuserenr(),
+            pmcr: if family.is_armv8() { E | LC } else { E },
+            enabled: u32::MAX,
+            flags: 0,
+            interrupts: 0,
+            pmselr: 0,
+            selected: 0,
+            counts,
+            types: [0; 32],
+            place: Place { core: Some(0), moves: 0 },
+            time: 0,
+            interrupt: None,
+        }))
+    }
+
+    pub fn state(&self) -> RefMut<'_, State> {
+        self.0.borrow_mut()
+    }
+
+    pub fn run(&self, cycles: u64) {
+        self.state().run(cycles);
+    }
+
+    /// Opens the PMU and chooses events.
+    pub fn open(&self, events: &[&str]) -> Pmu<&Self> {
+        let mut pmu = Pmu::with(self).unwrap();
+        let events: Vec<_> = events.iter().map(|name| pmu.family().event(name).unwrap()).collect();
+        pmu.select(&events).unwrap();
+        pmu
+    }
+
+    fn access(&self, register: Register, write: bool) -> RefMut<'_, State> {
+        let mut state = self.state();
+        if let Some(mut handler) = state.interrupt.take() {
+            handler(&mut state);
+            state.interrupt = Some(handler);
+        }
+        assert!(state.allows(register, write), "undefined instruction: {register:?}, write = {write}");
+        assert!(AARCH64 || !matches!(register, Register::Pmevcntr(_)));
+        state.run(1);
+        state
+    }
+}
+
+impl State {
+    pub fn run(&mut self, cycles: u64) {
+        let (before, arm11) = (self.time, self.family == Family::Arm1176);
+        self.time += cycles;
+        for index in (0..self.counters).chain([CYCLES]) {
+            if self.pmcr & E == 0 || !(arm11 || self.enabled >> index & 1 == 1) {
+                continue;
+            }
+            let counts_cycles = if arm11 { [0x07, 0xFF] } else { [0x08, 0x11] };
+            let (steps, long) = match index {
+                CYCLES if self.pmcr & (D | LC) == D => (self.time / 64 - before / 64, false),
+                CYCLES => (cycles, self.pmcr & LC != 0),
+                _ if counts_cycles.contains(&(self.types[index] & 0xFFFF)) => (cycles, self.pmcr & LP != 0),
+                _ => continue,
+            };
+            let old = self.counts[index];
+            self.counts[index] += steps;
+            if old >> 32 != self.counts[index] >> 32 && !long && !self.loses_flags {
+                self.flags |= 1 << index;
+            }
+        }
+    }
+
+    /// A power-down, and the monitor's set-up after it.
+    pub fn power_down(&mut self) {
+        (self.counts, self.flags) = ([0; 32], 0);
+        self.select(0);
+    }
+
+    pub fn select(&mut self, index: u32) {
+        (self.pmselr, self.selected) = (index, index as usize);
+    }
+
+    fn allows(&self, register: Register, write: bool) -> bool {
+        use Register::*;
+        let c15 = matches!(register, Pmnc | Ccnt | Pmn(_) | Validation);
+        let exists = match register {
+            Pmevcntr(index) | Pmn(index) => index < self.counters,
+            Pmxevcntr => self.selected < self.counters,
+            Pmxevtyper => self.selected < self.counters || (self.selected == CYCLES && self.has_filters()),
+            Pmceid0 => self.family.is_armv8(),
+            _ => true,
+        };
+        let read_level = self.family.is_armv8() && self.pmuserenr & 0xC == 0xC;
+        let permitted = match register {
+            _ if self.privileged => true,
+            Pmuserenr => !write,
+            Pmintenclr | Validation => false,
+            _ if self.pmuserenr & 1 == 1 => true,
+            Pmselr => read_level,
+            Pmccntr | Pmevcntr(_) | Pmxevcntr => read_level && !write,
+            _ => false,
+        };
+        self.has_pmu && c15 == (self.family == Family::Arm1176) && exists && permitted
+    }
+
+    fn has_filters(&self) -> bool {
+        !matches!(self.family, Family::CortexA8 | Family::CortexR4)
+    }
+
+    fn pmcr(&self) -> u32 {
+        let idcode = match self.family {
+            Family::CortexA53 => 0x03,
+            Family::CortexA7 => 0x07,
+            Family::CortexA15 => 0x0F,
+            Family::CortexA8 => 0x00,
+            Family::CortexR4 => 0x14,
+            _ => 0xEE,
+        };
+        0x41 << 24 | idcode << 16 | (self.counters as u32) << 11 | self.pmcr
+    }
+
+    fn pmnc(&self) -> u32 {
+        let flags = self.flags & 3 | self.flags >> 31 << 2;
+        self.types[0] << 20 | self.types[1] << 12 | flags << 8 | self.interrupts << 4 | self.pmcr
+    }
+}
+
+impl<const AARCH64: bool> Machine for &Core<AARCH64> {
+    const AARCH64: bool = AARCH64;
+
+    fn read(&self, register: Register) -> u64 {
+        let mut state = self.access(register, false);
+        state.latched &= matches!(register, Register::Pmcr | Register::Pmceid0);
+        let word = match register {
+            Register::Pmccntr if AARCH64 => return state.counts[CYCLES],
+            Register::Pmccntr | Register::Ccnt => state.counts[CYCLES] as u32,
+            Register::Pmevcntr(index) | Register::Pmn(index) => state.counts[index] as u32,
+            Register::Pmxevcntr => state.counts[state.selected] as u32,
+            Register::Pmxevtyper => state.types[state.selected],
+            Register::Pmcr => state.pmcr(),
+            Register::Pmnc => state.pmnc(),
+            Register::Pmcntenset => state.enabled,
+            Register::Pmovsclr => state.flags,
+            Register::Pmselr => state.pmselr,
+            Register::Pmuserenr | Register::Validation => state.pmuserenr,
+            Register::Pmintenclr => state.interrupts,
+            Register::Pmceid0 => 1 << 0x11 | 1,
+        };
+        word.into()
+    }
+
+    fn write(&self, register: Register, value: u32) {
+        let state = &mut *self.access(register, true);
+        match register {
+            _ if state.latched => {}
+            Register::Pmcr | Register::Pmnc => {
+                assert_eq!(value & 6, 0, "the library zeroed a counter");
+                state.pmcr = value & if state.family.is_armv8() { E | D | LC | LP } else { E | D };
+                if register == Register::Pmnc {
+                    state.flags &= !(value >> 8 & 3 | value >> 10 << 31);
+                    state.interrupts = value >> 4 & 7;
+                    (state.types[0], state.types[1]) = (value >> 20 & 0xFF, value >> 12 & 0xFF);
+                }
+            }
+            Register::Pmxevtyper => {
+                assert!(state.has_filters() || value < 0x100, "reserved bits of PMXEVTYPER");
+                state.types[state.selected] = value;
+            }
+            Register::Pmselr => {
+                assert!((value as usize) < state.counters.max(1) || (value == 31 && state.has_filters()));
+                state.pmselr = value;
+            }
+            Register::Pmcntenset => state.enabled |= value,
+            Register::Pmovsclr => state.flags &= !value,
+            Register::Pmintenclr => state.interrupts &= !value,
+            Register::Pmuserenr | Register::Validation => state.pmuserenr = value,
+            _ => panic!("the library wrote {register:?}"),
+        }
+    }
+
+    fn barrier(&self) {
+        let mut state = self.state();
+        state.selected = state.pmselr as usize;
+    }
+
+    fn spin(&self, turns: usize) {
+        self.run(2 * turns as u64);
+    }
+
+    fn privileged(&self) -> bool {
+        self.state().privileged
+    }
+
+    /// User mode knows the architecture alone.
+    fn family(&self) -> Family {
+        let state = self.state();
+        match state.family {
+            family if state.privileged || family == Family::Arm1176 => family,
+            _ if AARCH64 => Family::Armv8,
+            _ => Family::Armv7,
+        }
+    }
+
+    fn faults(&self, register: Register) -> Result<bool, Error> {
+        Ok(!self.state().allows(register, false))
+    }
+
+    fn place(&self) -> Place {
+        self.state().place
+    }
+
+    fn nanoseconds(&self) -> Option<u64> {
+        let state = self.state();
+        state.has_clock.then_some(state.time)
+    }
+}
