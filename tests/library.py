@@ -1,0 +1,69 @@
+"""Builds C programs against the shipped counter library, as its users would."""
+
+import functools
+import re
+from pathlib import Path
+
+from harness.assets import ROOT, scratch, shipped
+from harness.commands import run
+
+SOURCES = ROOT / "crates/counters-c/tests"
+
+A64, SOFT, HARD = "aarch64-linux-gnu-gcc", "arm-linux-gnueabi-gcc", "arm-linux-gnueabihf-gcc"
+# Each shipped library, and a compiler for it. Bare-metal ARM toolchains use short enums.
+COMPILERS = {
+    "aarch64-unknown-linux-gnu": A64,
+    "armv7-unknown-linux-gnueabihf": HARD,
+    "arm-unknown-linux-gnueabihf": f"{HARD} -marm -march=armv6+fp",
+    "arm-unknown-linux-gnueabi": f"{SOFT} -march=armv6",
+    "aarch64-unknown-none-softfloat": f"{A64} -mgeneral-regs-only -mstrict-align",
+    "armv7a-none-eabi": f"{SOFT} -march=armv7-a -mno-unaligned-access -fshort-enums",
+    "armv7a-none-eabihf": f"{HARD} -march=armv7-a+fp -mno-unaligned-access -fshort-enums",
+    "armv7r-none-eabi": f"{SOFT} -mcpu=cortex-r4 -marm -fshort-enums",
+    "armv7r-none-eabihf": f"{HARD} -mcpu=cortex-r4f -mthumb -fshort-enums",
+    "armv6-none-eabi": f"{SOFT} -mcpu=arm1176jz-s -fshort-enums",
+}
+
+OK = 0
+ERROR = {
+    name: int(value)
+    for name, value in re.findall(
+        r"#define PMUBOOT_E_(\w+) \(?(-?\d+)", (SOURCES.parent / "include/pmuboot.h").read_text()
+    )
+}
+
+
+def archive(target: str) -> Path:
+    return shipped(f"lib/{target}/libpmuboot.a")
+
+
+def binutil(target: str, name: str) -> str:
+    return COMPILERS[target].split()[0].removesuffix("gcc") + name
+
+
+def compile_c(target: str, *arguments: object) -> Path:
+    """Any warning of the compiler or the linker is a failure."""
+    output = scratch("program")
+    flags = ["-O2", "-Wall", "-Wextra", "-Werror", "-I", shipped("include"), "-o", output]
+    done = run(*COMPILERS[target].split(), *flags, *arguments)
+    assert done.stderr == ""
+    return output
+
+
+@functools.cache
+def linux_program(target: str, source: Path = SOURCES / "linux.c") -> Path:
+    return compile_c(target, "-static", "-s", source, archive(target))
+
+
+@functools.cache
+def bare_program(target: str, source: str, base: int) -> Path:
+    flags = ["-ffreestanding", "-nostdlib", "-static", "-fno-pie", "-Wl,--gc-sections"]
+    flags += ["-Wl,--build-id=none,--no-warn-rwx-segments", f"-Wl,--defsym=BASE={base:#x}"]
+    sources = [SOURCES / "start.S", SOURCES / source]
+    return compile_c(target, *flags, "-T", SOURCES / "bare.ld", *sources, archive(target))
+
+
+def reports(output: str) -> dict[str, list[int]]:
+    """The `NAME: NUMBER...` lines that the programs print."""
+    lines = re.findall(r"^([\w -]+):((?: -?[0-9a-f]+)+)$", output, re.MULTILINE)
+    return {name: [int(number, 16) for number in numbers.split()] for name, numbers in lines}
