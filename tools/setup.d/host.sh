@@ -63,7 +63,7 @@ rust_src_from_conda() {
     local prefix=$CACHE/rust-src run=(command)
     say "installing rust-src $1 from conda-forge into $2"
     rm -rf "$prefix"
-    micromamba create -q -y --no-deps -p "$prefix" -c conda-forge "rust-src=$1" >&2 || return
+    (logged conda micromamba create -y --no-deps -p "$prefix" -c conda-forge "rust-src=$1") || return
     [ -w "$2" ] || run=(as_root)
     # Renamed into place, so that a copy cut short is not taken for a whole one.
     "${run[@]}" rm -rf "$2/src.partial" "$2/src" &&
