@@ -146,8 +146,9 @@ impl Block {
     /// Checks and reads a block. The checksum covers the magic, so firmware holds no second copy of it.
     #[inline]
     pub fn decode(bytes: &[u8; BYTES]) -> Result<Self, Error> {
-        let word = |at: usize| u32::from_le_bytes(array::from_fn(|i| bytes[at + i]));
-        let half = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
+        // Nothing here may panic: a run-once stage that could does not link.
+        let word = |at: usize| bytes.as_chunks().0.get(at / 4).map_or(0, |word| u32::from_le_bytes(*word));
+        let half = |at: usize| bytes.as_chunks().0.get(at / 2).map_or(0, |half| u16::from_le_bytes(*half));
         // Before the checksum, which a later version may keep elsewhere.
         if word(AT_VERSION) != VERSION {
             return Err(Error::Version(word(AT_VERSION)));
@@ -155,13 +156,12 @@ impl Block {
         if word(AT_CRC) != checksum(bytes) {
             return Err(Error::Checksum);
         }
-        let mut events = Events { count: half(AT_EVENT_COUNT), ..Events::NONE };
-        if usize::from(events.count) > MAX_EVENT_COUNTERS {
+        let count = half(AT_EVENT_COUNT);
+        if usize::from(count) > MAX_EVENT_COUNTERS {
             return Err(Error::Field);
         }
-        for index in 0..usize::from(events.count) {
-            events.numbers[index] = half(AT_EVENTS + 2 * index);
-        }
+        let numbers = array::from_fn(|i| if i < count.into() { half(AT_EVENTS + 2 * i) } else { 0 });
+        let events = Events { count, numbers };
         let flag = |bit| word(AT_FLAGS) & bit != 0;
         Ok(Self {
             board: array::from_fn(|i| bytes[AT_BOARD + i]),

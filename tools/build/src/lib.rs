@@ -15,7 +15,7 @@ use std::process::Command;
 
 /// What the firmware is built from, relative to [`workspace`].
 pub const SOURCES: &[&str] =
-    &["Cargo.toml", "build.rs", "boards", "crates/abi", "crates/counters/src", "linker", "src"];
+    &["Cargo.toml", "build.rs", "boards", "crates/abi", "crates/counters", "linker", "src"];
 
 /// Builds a board's firmware under `dir` and returns the path of its `firmware.bin`; `None` for a library.
 ///
@@ -32,7 +32,12 @@ pub fn build(board: &Board, dir: &Path) -> Result<Option<PathBuf>> {
 
     let mut flat = Flat::default();
     for program in programs(board) {
-        run(firmware_cargo("build", board, program, dir)?, board)?;
+        let mut command = firmware_cargo("rustc", board, program, dir)?;
+        if matches!(board.kind, Kind::Stage(_)) {
+            // A stage runs wherever it is loaded. With LTO, this last step generates all of its code.
+            command.args(["--", "-Crelocation-model=pic"]);
+        }
+        run(command, board)?;
         let elf = fs::read(dir.join(board.core.target()).join("firmware").join(program))?;
         flat.add(&elf).with_context(|| format!("{}'s {program}", board.name))?;
         fs::write(out.join(program).with_extension("elf"), elf)?;
