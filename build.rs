@@ -33,6 +33,9 @@ fn main() {
         }
         println!("cargo::rustc-link-arg-bin=monitor=-T{script}");
         println!("cargo::rustc-link-arg-bin=loader=-Tloader.ld");
+        if board.core.is_armv8() {
+            println!("cargo::rustc-link-arg-bins=--fix-cortex-a53-843419");
+        }
         if monitor.level == Level::El2 {
             // AArch64 code is PC-relative as it is; this lists the pointers in data.
             for argument in ["-pie", "--no-dynamic-linker", "-znotext"] {

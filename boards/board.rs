@@ -114,6 +114,8 @@ pub enum Uart {
     Pl011(usize),
     /// A 16550 with registers 4 bytes apart; the Raspberry Pi's mini UART transmits like one.
     Ns16550(usize),
+    /// Whichever of a Raspberry Pi 3's two UARTs is on the header, given the peripherals' base.
+    Bcm2837(usize),
     /// Cadence, as in ZynqMP.
     Cadence(usize),
 }

@@ -17,7 +17,7 @@ pub const BOARD: Board = Board {
 pub const MONITOR: Monitor = Monitor {
     level: Level::El3,
     cores: 8,
-    stack_bytes: 768,
+    stack_bytes: 640,
     timer_hz: 0,
     // Flash and RAM that only the Secure world can reach.
     image: Region::new(0, 64 << 20),

@@ -1,2 +1,42 @@
+/* The Raspberry Pi's monitor: all that stays fits in the first page, around the spin table and three
+   vectors. Functions that do not fit one gap spill to the next. What runs only once lies above the page. */
 INCLUDE board.ld
-SECTIONS { . = IMAGE_BASE; .text : { KEEP(*(.text.entry)) KEEP(*(.options)) *(.text*) } /DISCARD/ : { *(.dyn* .hash .gnu.hash .eh_frame*) } __resident_bytes = 0; }
+
+MEMORY
+{
+    GAP_0 : ORIGIN = 0x000, LENGTH = 0x0c0
+    TABLE : ORIGIN = 0x0c0, LENGTH = 0x040
+    DATA  : ORIGIN = 0x100, LENGTH = 0x100
+    GAP_1 : ORIGIN = 0x200, LENGTH = 0x200
+    GAP_2 : ORIGIN = 0x400, LENGTH = 0x100
+    REST  : ORIGIN = 0x500, LENGTH = RESIDENT_LIMIT - 0x500
+    ONCE  : ORIGIN = RESIDENT_LIMIT, LENGTH = LOADER_OFFSET - RESIDENT_LIMIT
+}
+
+SECTIONS
+{
+    .gap0 : { KEEP(*(.entry)) *(.rodata .rodata.*) *(.text .text.*) } > GAP_0
+    .table : { KEEP(*(.spin_table)) } > TABLE
+    .bss (NOLOAD) : {
+        __bss_start = .;
+        *(.bss .bss.*)
+        __bss_end = ALIGN(16);
+    } > DATA
+    .gap1 : { KEEP(*(.vector.0x200)) *(.text .text.*) } > GAP_1
+    .gap2 : { KEEP(*(.vector.0x400)) *(.text .text.*) } > GAP_2
+    .text : { KEEP(*(.vector.0x500)) *(.text .text.*) } > REST
+    .stacks (NOLOAD) : ALIGN(16) {
+        __stacks_start = .;
+        . += CORES * STACK_BYTES;
+        __stacks_end = .;
+    } > REST
+    .once : { *(.once) *(.once.data) } > ONCE
+    .data : { *(.data .data.* .got .got.*) } > ONCE
+    /DISCARD/ : { *(.eh_frame*) }
+}
+
+__loader = LOADER_OFFSET;
+__stack_bytes = STACK_BYTES;
+__resident_bytes = ABSOLUTE(__stacks_end);
+
+ASSERT(SIZEOF(.data) == 0, "data would be lost with the code that runs once")

@@ -1,2 +1,39 @@
+/* A monitor that is resident as a whole. Its data and stacks go to Secure RAM, or else after its code. */
 INCLUDE board.ld
-SECTIONS { . = IMAGE_BASE; .text : { KEEP(*(.text.entry)) KEEP(*(.options)) *(.text*) } /DISCARD/ : { *(.dyn* .hash .gnu.hash .eh_frame*) } __resident_bytes = 0; }
+
+SECTIONS
+{
+    . = IMAGE_BASE;
+    .text : {
+        KEEP(*(.entry))
+        . = ALIGN(0x80);
+        KEEP(*(.vectors))
+        *(.once .text .text.*)
+    }
+    .rodata : { *(.rodata .rodata.*) }
+    .rela.dyn : { *(.rela .rela.*) }
+    .data : { *(.data .data.* .got .got.*) }
+    __code_end = ALIGN(16);
+
+    . = SECURE_RAM_BASE != 0 ? SECURE_RAM_BASE : __code_end;
+    .bss (NOLOAD) : ALIGN(32) {
+        __bss_start = .;
+        *(.bss .bss.*)
+        __bss_end = ALIGN(16);
+    }
+    .stacks (NOLOAD) : ALIGN(16) {
+        __stacks_start = .;
+        . += CORES * STACK_BYTES;
+        __stacks_end = .;
+    }
+    /DISCARD/ : { *(.dynsym .dynstr .dynamic .hash .gnu.hash .eh_frame* .ARM.exidx*) }
+}
+
+__loader = _start + LOADER_OFFSET;
+__stack_bytes = STACK_BYTES;
+__resident_bytes = ABSOLUTE(__code_end - _start) + ABSOLUTE(__stacks_end - __bss_start);
+
+ASSERT(IMAGE_BASE % 0x800 == 0, "the vector table is misaligned")
+ASSERT(SIZEOF(.data) + SIZEOF(.rela.dyn) == 0, "nothing copies or relocates a monitor's data")
+ASSERT((SECURE_RAM_BASE != 0 ? __code_end : __stacks_end) <= __loader, "the monitor runs into its loader")
+ASSERT(__resident_bytes <= RESIDENT_LIMIT, "the monitor outgrew the board's resident_limit")

@@ -1,1 +1,28 @@
 //! Entry code, vectors and system registers.
+//!
+//! For a monitor, an architecture supplies `cpu`, `level` and `gicv3`; for a loader, `cpu` and `loader_entry`.
+
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "aarch64")]
+pub(crate) use aarch64::cpu;
+#[cfg(all(feature = "monitor", level = "el2"))]
+use aarch64::el2 as level;
+#[cfg(all(feature = "loader", target_arch = "aarch64"))]
+pub(crate) use aarch64::loader_entry;
+#[cfg(all(feature = "monitor", level = "el3"))]
+use aarch64::{el3 as level, gicv3};
+
+#[cfg(all(feature = "monitor", not(level = "el2")))]
+mod doorbell;
+#[cfg(feature = "monitor")]
+mod fault;
+#[cfg(feature = "monitor")]
+mod machine;
+#[cfg(all(feature = "monitor", not(level = "el2")))]
+mod power_control;
+
+/// The board's devices.
+// SAFETY: the MMU is off, and every address given to it comes from the board's data or a driver's constants.
+#[cfg(any(feature = "monitor", feature = "loader"))]
+pub(crate) const BUS: crate::drivers::bus::Physical = unsafe { crate::drivers::bus::Physical::new() };

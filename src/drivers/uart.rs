@@ -12,6 +12,15 @@ const NS16550_THR: usize = 0x00;
 const NS16550_LSR: usize = 0x14;
 const NS16550_LSR_THRE: u32 = 1 << 5;
 
+const BCM2837_GPFSEL1: usize = 0x20_0004;
+const GPFSEL1_PIN_14: u32 = 0b111 << 12;
+const GPFSEL1_PIN_14_MINI_UART: u32 = 0b010 << 12;
+const BCM2837_PL011: usize = 0x20_1000;
+const BCM2837_MINI_UART: usize = 0x21_5040;
+
+const CADENCE_CR: usize = 0x00;
+const CADENCE_CR_TXEN: u32 = 1 << 4;
+const CADENCE_CR_TXDIS: u32 = 1 << 5;
 const CADENCE_SR: usize = 0x2c;
 const CADENCE_SR_TXFULL: u32 = 1 << 4;
 const CADENCE_FIFO: usize = 0x30;
@@ -24,20 +33,41 @@ pub struct Serial<B> {
     pub uart: Option<Uart>,
 }
 
+impl<B: Bus> Serial<B> {
+    /// Sends a byte; false if the UART had no room in time.
+    #[inline(always)]
+    pub fn send(&mut self, byte: u8) -> bool {
+        let pl011 = |base| (base + PL011_UARTFR, PL011_UARTFR_TXFF, 0, base + PL011_UARTDR);
+        let ns16550 = |base| (base + NS16550_LSR, NS16550_LSR_THRE, NS16550_LSR_THRE, base + NS16550_THR);
+        let (status, mask, room, data) = match self.uart {
+            Some(Uart::Pl011(base)) => pl011(base),
+            Some(Uart::Ns16550(base)) => ns16550(base),
+            Some(Uart::Bcm2837(base)) => match self.bus.read(base + BCM2837_GPFSEL1) & GPFSEL1_PIN_14 {
+                GPFSEL1_PIN_14_MINI_UART => ns16550(base + BCM2837_MINI_UART),
+                _ => pl011(base + BCM2837_PL011),
+            },
+            Some(Uart::Cadence(base)) => (base + CADENCE_SR, CADENCE_SR_TXFULL, 0, base + CADENCE_FIFO),
+            None => return false,
+        };
+        let has_room = self.bus.poll(status, mask, room);
+        if has_room {
+            self.bus.write(data, byte.into());
+        }
+        has_room
+    }
+}
+
 impl<B: Bus> Console for Serial<B> {
     #[inline(always)]
     fn byte(&mut self, byte: u8) {
-        let (status, mask, room, data) = match self.uart {
-            Some(Uart::Pl011(base)) => (base + PL011_UARTFR, PL011_UARTFR_TXFF, 0, base + PL011_UARTDR),
-            Some(Uart::Ns16550(base)) => {
-                (base + NS16550_LSR, NS16550_LSR_THRE, NS16550_LSR_THRE, base + NS16550_THR)
-            }
-            Some(Uart::Cadence(base)) => (base + CADENCE_SR, CADENCE_SR_TXFULL, 0, base + CADENCE_FIFO),
-            None => return,
-        };
-        if self.bus.poll(status, mask, room) {
-            self.bus.write(data, byte.into());
-        }
+        self.send(byte);
+    }
+}
+
+/// Turns the transmitter on where the stage before may not have.
+pub fn enable(bus: impl Bus, uart: Option<Uart>) {
+    if let Some(Uart::Cadence(base)) = uart {
+        bus.modify(base + CADENCE_CR, CADENCE_CR_TXDIS, CADENCE_CR_TXEN);
     }
 }
 

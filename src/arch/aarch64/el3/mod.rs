@@ -1,0 +1,60 @@
+//! The monitor at EL3.
+
+mod exceptions;
+mod setup;
+
+#[cfg(not(spin_table))]
+mod boot;
+#[cfg(spin_table)]
+mod spin_table;
+
+#[cfg(not(spin_table))]
+pub(super) use boot::{resume, start};
+pub(super) use exceptions::{smc, trap};
+pub use setup::enter_os;
+#[cfg(spin_table)]
+pub(super) use spin_table::{resume, start};
+
+use super::registers::{MDCR_EL3, SCR_EL3};
+use super::{cpu, features};
+use core::arch::asm;
+use pmuboot_abi::pmu::PMEVTYPER;
+use tock_registers::interfaces::{ReadWriteable, Readable};
+
+/// This core's number.
+#[inline(always)]
+pub fn number() -> usize {
+    let number;
+    // SAFETY: reads a register that is set at reset and never again, so the compiler may reuse the value.
+    unsafe { asm!("mrs {}, tpidr_el3", out(reg) number, options(pure, nomem, nostack, preserves_flags)) };
+    number
+}
+
+/// The filter that counts the whole OS, whose kernel may run at EL2.
+#[inline(always)]
+pub fn filter() -> Option<u32> {
+    Some(PMEVTYPER::NSH.val(features::el2().into()).value)
+}
+
+/// Whether the latch is armed.
+#[inline(always)]
+pub fn pmu_trapped() -> bool {
+    MDCR_EL3.is_set(MDCR_EL3::TPM)
+}
+
+/// Arms or releases the latch. The return to the OS puts it in force.
+#[inline(always)]
+pub fn trap_pmu(trapped: bool) {
+    MDCR_EL3.modify(MDCR_EL3::TPM.val(trapped.into()));
+}
+
+/// Sleeps until an interrupt is pending.
+pub fn wait_for_interrupt() {
+    // An IRQ that is routed to a lower level need not end a WFI at this one.
+    SCR_EL3.modify(SCR_EL3::IRQ::SET);
+    cpu::isb();
+    cpu::dsb();
+    aarch64_cpu::asm::wfi();
+    SCR_EL3.modify(SCR_EL3::IRQ::CLEAR);
+    cpu::isb();
+}

@@ -1,0 +1,162 @@
+//! What kind of file a kernel is, and where it and its initrd go in RAM.
+
+use core::fmt::{self, Display, Formatter};
+use pmuboot_boards::Region;
+
+/// How much of a file [`place`] needs to see.
+pub const HEADER_BYTES: usize = 64;
+
+const MIB: u64 = 1 << 20;
+/// From the start of RAM, which the device tree has.
+const KERNEL_OFFSET: u64 = 2 * MIB;
+/// A 32-bit kernel unpacks itself over the start of RAM; Debian's needs less than half of this.
+const ZIMAGE_ROOM: u64 = 64 * MIB;
+/// Kept for a device tree that had to move.
+const TREE_ROOM: u64 = 2 * MIB;
+/// Where Linux's boot protocol suggests an initrd, clear of a program that says nothing of its size.
+const INITRD_OFFSET: u64 = 128 * MIB;
+
+const COMPRESSORS: [(&[u8], &str); 7] = [
+    (b"\x1f\x8b", "gzip"),
+    (b"\xfd7zXZ", "xz"),
+    (b"\x28\xb5\x2f\xfd", "zstd"),
+    (b"BZh", "bzip2"),
+    (b"\x02\x21\x4c\x18", "lz4"),
+    (b"\x04\x22\x4d\x18", "lz4"),
+    (b"\x89LZO", "lzop"),
+];
+
+/// Why a kernel cannot be started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// There is none, or it has no bytes.
+    Missing,
+    /// It is compressed with this.
+    Compressed(&'static str),
+    /// It is this, which is no flat program for this core.
+    Format(&'static str),
+    /// With its initrd it needs this many MiB, and RAM has that many.
+    TooLarge(u64, u64),
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => {
+                f.write_str("no kernel, or an empty one: give QEMU -kernel, or the image --next")
+            }
+            Self::Compressed(how) => write!(f, "the kernel is compressed ({how}): unpack it first"),
+            Self::Format(what) => write!(f, "the kernel is {what}: give a flat image for this core"),
+            Self::TooLarge(need, have) => {
+                write!(f, "the kernel and initrd are too large: they need {need} MiB and RAM has {have} (-m)")
+            }
+        }
+    }
+}
+
+/// Where everything goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// The kernel's file, which starts at its first byte.
+    pub kernel: Region,
+    /// The initrd, which may be empty.
+    pub initrd: Region,
+    /// The device tree's address.
+    pub tree: u64,
+}
+
+/// Lays out a kernel that starts with `header`. A file with no known header is a bare program.
+pub fn place(
+    header: &[u8; HEADER_BYTES],
+    kernel_bytes: u64,
+    initrd_bytes: u64,
+    ram: Region,
+    aarch64: bool,
+) -> Result<Layout, Error> {
+    let number = |at: usize| u64::from_le_bytes(core::array::from_fn(|i| header[at + i]));
+    let is_image = header[56..].starts_with(b"ARM\x64");
+    let is_zimage = header[36..].starts_with(&0x016f_2818_u32.to_le_bytes());
+    if kernel_bytes == 0 {
+        return Err(Error::Missing);
+    } else if let Some((_, name)) = COMPRESSORS.iter().find(|(magic, _)| header.starts_with(magic)) {
+        return Err(Error::Compressed(name));
+    } else if header[4..].starts_with(b"zimg") {
+        return Err(Error::Compressed("EFI zboot"));
+    } else if header.starts_with(b"\x7fELF") {
+        return Err(Error::Format("an ELF file"));
+    } else if header.starts_with(b"\x27\x05\x19\x56") || header.starts_with(b"\xd0\x0d\xfe\xed") {
+        return Err(Error::Format("a U-Boot image"));
+    } else if is_image && !aarch64 || is_zimage && aarch64 {
+        return Err(Error::Format(if aarch64 { "for 32-bit ARM" } else { "for arm64" }));
+    }
+
+    // Offsets from the start of RAM. A header can hold anything, so sums saturate.
+    let (text_offset, image_size) = if is_image { (number(8), number(16)) } else { (0, 0) };
+    let start = KERNEL_OFFSET.saturating_add(text_offset);
+    let end = start.saturating_add(kernel_bytes.max(image_size)).max(if is_zimage { ZIMAGE_ROOM } else { 0 });
+    let round_up = |bytes: u64| bytes.saturating_add(MIB - 1) / MIB * MIB;
+    let tree_room = if is_zimage { TREE_ROOM } else { 0 };
+    let rest = round_up(initrd_bytes) + tree_room;
+    let needed = round_up(end).saturating_add(rest);
+    if needed > ram.bytes {
+        return Err(Error::TooLarge(needed / MIB, ram.bytes / MIB));
+    }
+    let initrd = INITRD_OFFSET.min((ram.bytes / 2).min(ram.bytes - rest) / MIB * MIB).max(round_up(end));
+    Ok(Layout {
+        kernel: Region::new(ram.base + start, kernel_bytes),
+        initrd: Region::new(ram.base + initrd, initrd_bytes),
+        tree: ram.base + if is_zimage { initrd + round_up(initrd_bytes) } else { 0 },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RAM: Region = Region::new(0x4000_0000, 128 * MIB);
+
+    fn header(fields: &[(usize, &[u8])]) -> [u8; HEADER_BYTES] {
+        let mut header = [0; HEADER_BYTES];
+        for (at, bytes) in fields {
+            header[*at..][..bytes.len()].copy_from_slice(bytes);
+        }
+        header
+    }
+
+    fn image(text_offset: u64, image_size: u64) -> [u8; HEADER_BYTES] {
+        header(&[(8, &text_offset.to_le_bytes()), (16, &image_size.to_le_bytes()), (56, b"ARM\x64")])
+    }
+
+    #[test]
+    fn files_that_cannot_run_are_named() {
+        let refusal = |header, bytes| place(&header, bytes, 0, RAM, true).unwrap_err();
+        assert_eq!(refusal(header(&[]), 0), Error::Missing);
+        assert_eq!(refusal(header(&[(0, b"\xfd7zXZ")]), 9), Error::Compressed("xz"));
+        assert_eq!(refusal(header(&[(0, b"\x7fELF")]), 9), Error::Format("an ELF file"));
+        assert_eq!(refusal(header(&[(36, b"\x18\x28\x6f\x01")]), 99), Error::Format("for 32-bit ARM"));
+        assert_eq!(refusal(image(0, 127 * MIB), 99), Error::TooLarge(129, 128));
+    }
+
+    #[test]
+    fn a_zimage_leaves_its_tree_where_unpacking_cannot_reach() {
+        let layout = place(&header(&[(36, b"\x18\x28\x6f\x01")]), 5 * MIB, 1, RAM, false).unwrap();
+        assert_eq!((layout.initrd.base, layout.tree), (0x4400_0000, 0x4410_0000));
+    }
+
+    #[test]
+    fn whatever_the_header_says_the_parts_lie_apart_and_in_ram() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut size = || random.u64(..) >> random.u32(0..64);
+        let mut placed = 0;
+        for _ in 0..100_000 {
+            let (image_size, kernel, initrd) = (size(), size() >> 32, size() >> 32);
+            if let Ok(layout) = place(&image(size(), image_size), kernel, initrd, RAM, true) {
+                assert!(layout.kernel.base >= RAM.base + KERNEL_OFFSET);
+                assert!(layout.kernel.base + kernel.max(image_size) <= layout.initrd.base);
+                assert!(layout.initrd.end() <= RAM.end());
+                placed += 1;
+            }
+        }
+        assert!(placed > 1000);
+    }
+}

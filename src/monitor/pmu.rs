@@ -1,0 +1,118 @@
+//! The calling core's PMU.
+
+use super::machine::{Machine, PmuRegister::*};
+use super::state::power;
+use pmuboot_abi::Access;
+use pmuboot_abi::pmu::{self, CYCLE_COUNTER};
+use pmuboot_abi::smc::feature;
+
+/// The PMUSERENR value for a level, on this machine.
+#[inline(always)]
+pub fn pmuserenr<M: Machine>(access: Access) -> u8 {
+    let implemented = if M::PMUV3 { u32::MAX } else { pmu::PMUSERENR::EN::SET.value };
+    (access.pmuserenr() & implemented) as u8
+}
+
+/// Prepares a core that enters the OS as from reset: it is on, and its counters start from zero.
+#[inline(always)]
+pub fn start<M: Machine>(machine: M) {
+    // A SET call stores its policy and then looks whether the core is on, so one of the two sees the other.
+    machine.me().power.set(power::ON);
+    machine.barrier();
+    program(machine, true);
+}
+
+/// Prepares a core that returns from a suspend without having lost power. Its counts go on.
+pub fn resume<M: Machine>(machine: M) {
+    // Linux resets the PMU after any suspend that might have been a power-down.
+    if machine.state().system.has(feature::LATCH) {
+        program(machine, false);
+    }
+}
+
+#[cfg_attr(spin_table, inline(always))] // Into code that runs once, and out of the resident page.
+fn program<M: Machine>(machine: M, zero: bool) {
+    let state = machine.state();
+    let Some(counters) = machine.event_counters() else { return };
+    let counters = counters.min(state.system.event_counters.get().into());
+
+    machine.write(PMINTENCLR, u32::MAX);
+    for index in 0..counters {
+        if let Some(event) = state.event(machine.number(), index) {
+            set_event(machine, index, event.get());
+        }
+    }
+    if let Some(filter) = machine.filter() {
+        set_event(machine, CYCLE_COUNTER, filter);
+    }
+    // The counter library leaves a mark here to learn that the PMU was programmed under it.
+    machine.write(PMSELR, 0);
+
+    let mut control = pmu::PMCR::E::SET;
+    if state.system.divider.get() != 0 {
+        // LC would make the core ignore D.
+        control += pmu::PMCR::D::SET;
+    } else if M::PMUV3 {
+        control += pmu::PMCR::LC::SET;
+    }
+    if zero {
+        machine.write(PMCNTENCLR, u32::MAX);
+        machine.write(PMOVSCLR, u32::MAX);
+        control += pmu::PMCR::P::SET + pmu::PMCR::C::SET;
+    }
+    machine.write(PMCR, control.value);
+    machine.write(PMCNTENSET, 1 << CYCLE_COUNTER | ((1 << counters) - 1));
+
+    if M::TRAPS_PMU && state.system.has(feature::LATCH) {
+        // With EN alone every access from EL0 reaches the trap, whatever the policy.
+        machine.write(PMUSERENR, pmu::PMUSERENR::EN::SET.value);
+        machine.trap_pmu(true);
+    } else {
+        apply_access(machine);
+    }
+}
+
+/// Puts the policy's access level in force, unless the latch is armed and will do so itself.
+#[inline(always)]
+pub fn apply_access<M: Machine>(machine: M) {
+    if !machine.pmu_trapped() {
+        machine.write(PMUSERENR, machine.me().pmuserenr.get().into());
+    }
+}
+
+/// The level that user mode would meet now.
+#[inline(always)]
+pub fn access_in_force<M: Machine>(machine: M) -> Access {
+    let armed = machine.pmu_trapped();
+    Access::from_pmuserenr(if armed {
+        machine.me().pmuserenr.get().into()
+    } else {
+        machine.read(PMUSERENR) as u32
+    })
+}
+
+/// Sets a counter's event and filter.
+#[inline(always)]
+pub fn set_event<M: Machine>(machine: M, index: u32, value: u32) {
+    with_selected(machine, index, || machine.write(PMXEVTYPER, value));
+}
+
+/// Reads a counter.
+#[inline(always)]
+pub fn read_counter<M: Machine>(machine: M, index: u32) -> u64 {
+    if index == CYCLE_COUNTER {
+        machine.read(PMCCNTR)
+    } else {
+        with_selected(machine, index, || machine.read(PMXEVCNTR))
+    }
+}
+
+/// The OS may have been interrupted between selecting a counter and using it, so its choice is put back.
+#[inline(always)]
+fn with_selected<M: Machine, T>(machine: M, index: u32, access: impl FnOnce() -> T) -> T {
+    let selected = machine.read(PMSELR) as u32;
+    machine.write(PMSELR, index);
+    let result = access();
+    machine.write(PMSELR, selected);
+    result
+}
