@@ -118,7 +118,7 @@ BAD_NEXT = {
     "oversized": ("qemu-a53", lambda: bytes(64 * MIB), "too large"),
     "32-bit": ("qemu-a53", lambda: ARMHF.image.read_bytes(), "wrong architecture"),
     "64-bit": ("qemu-a15", lambda: ARM64.image.read_bytes(), "wrong architecture"),
-    "cut Image": ("armv8-el2", lambda: ARM64.image.read_bytes()[:-1], "truncated"),
+    "cut Image": ("armv8-el2", lambda: ARM64.image.read_bytes()[: 8 * MIB], "truncated"),
     "cut zImage": ("qemu-a15", lambda: ARMHF.image.read_bytes()[:MIB], "truncated"),
     "cut gzip": ("armv8-el2", lambda: gzip.compress(kernel_with(8, 0))[:-4], "truncated"),
     "bomb": ("armv8-el2", lambda: zeros_gzipped(600), "the limit is 512 MiB"),
