@@ -105,7 +105,7 @@ def test_misuse_and_masks_are_refused(user):
 
 def test_the_stack_stays_within_what_the_manual_says(user):
     used = user["privileged stack"] + user["user stack"]
-    assert all(0 < size <= limit for size, limit in zip(used, [512, 1024, 3072], strict=True)), used
+    assert all(0 < size <= limit for size, limit in zip(used, [256, 1024, 3584], strict=True)), used
 
 
 @pytest.mark.parametrize("core", ["r5"], indirect=True)

@@ -24,7 +24,7 @@ pub struct Statistics {
 impl Statistics {
     /// Sorts `values` and sums them up; `None` if there are none.
     pub fn of(values: &mut [u64]) -> Option<Self> {
-        values.sort_unstable();
+        heapsort(values);
         let last = values.len().checked_sub(1)?;
         Some(Self {
             min: values[0],
@@ -32,6 +32,25 @@ impl Statistics {
             p99: values[last - values.len() / 100],
             max: values[last],
         })
+    }
+}
+
+/// `sort_unstable` takes more stack than a microcontroller's task has.
+fn heapsort(values: &mut [u64]) {
+    fn sink(heap: &mut [u64], mut node: usize) {
+        while let Some(child) = (2 * node + 1..heap.len()).take(2).max_by_key(|&child| heap[child])
+            && heap[child] > heap[node]
+        {
+            heap.swap(node, child);
+            node = child;
+        }
+    }
+    for node in (0..values.len() / 2).rev() {
+        sink(values, node);
+    }
+    for end in (1..values.len()).rev() {
+        values.swap(0, end);
+        sink(&mut values[..end], 0);
     }
 }
 

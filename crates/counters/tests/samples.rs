@@ -502,9 +502,11 @@ fn repeat_says_why_it_has_nothing_to_report() {
 fn percentiles_are_by_nearest_rank() {
     assert_eq!(Statistics::of(&mut []), None);
     for count in 1..=300_u64 {
-        let mut values: Vec<_> = (1..=count).rev().collect();
+        let mut values: Vec<_> = (1..=count).collect();
+        fastrand::Rng::with_seed(count).shuffle(&mut values);
         let expected =
             Statistics { min: 1, median: count.div_ceil(2), p99: (99 * count).div_ceil(100), max: count };
         assert_eq!(Statistics::of(&mut values), Some(expected));
+        assert!(values.is_sorted());
     }
 }
