@@ -87,10 +87,11 @@ static int core_offline(unsigned int cpu)
 
 	local_irq_save(flags);
 	core->managed = false;
-	if (!pmu->used_by_perf()) {
-		pmu->load(&core->found, false);
+	/* While perf counts on arm64, user access is perf's too. A 32-bit kernel never sets it. */
+	if (IS_ENABLED(CONFIG_ARM) || !pmu->used_by_perf())
 		pmu->set_user_bits(core->found_user_bits);
-	}
+	if (!pmu->used_by_perf())
+		pmu->load(&core->found, false);
 	local_irq_restore(flags);
 	return 0;
 }
