@@ -7,16 +7,28 @@ mod board;
 pub mod monitor;
 pub mod stage;
 
+mod am335x;
 mod armv8_el2;
+mod omap3;
 mod qemu_a53;
 mod rm46;
+mod rpi1;
 mod rpi3;
 mod zynqmp;
 
 pub use board::{Board, Checked, Core, Kind, Region, Uart};
 
 /// Every board, in the order that `pmuboot boards` lists them.
-pub const ALL: &[Board] = &[qemu_a53::BOARD, rpi3::BOARD, zynqmp::BOARD, armv8_el2::BOARD, rm46::BOARD];
+pub const ALL: &[Board] = &[
+    qemu_a53::BOARD,
+    rpi3::BOARD,
+    zynqmp::BOARD,
+    armv8_el2::BOARD,
+    omap3::BOARD,
+    am335x::BOARD,
+    rpi1::BOARD,
+    rm46::BOARD,
+];
 
 /// The board with this name, in any letter case.
 pub const fn find(name: &str) -> Option<&'static Board> {

@@ -13,6 +13,9 @@ pub(crate) use aarch64::loader_entry;
 #[cfg(all(feature = "monitor", level = "el3"))]
 use aarch64::{el3 as level, gicv3};
 
+#[cfg(armv6)]
+pub mod armv6;
+
 #[cfg(all(feature = "monitor", not(level = "el2")))]
 mod doorbell;
 #[cfg(feature = "monitor")]

@@ -1,15 +1,61 @@
-//! The stage's entry point.
+//! The run-once stage of the board that this build is for. Its entry code calls `stage_main`.
 
 #![no_std]
 #![no_main]
 
-core::arch::global_asm!(".section .text.entry, \"ax\"", ".global _start", "_start: b .", ".space 60");
+use pmuboot_abi::block::Slot;
+use pmuboot_firmware::drivers::bus::Physical;
+use pmuboot_firmware::drivers::uart::Serial;
+use pmuboot_firmware::stage::{self, Gates, Pmu};
+use pmuboot_firmware::{BOARD, console::Console};
 
 #[unsafe(link_section = ".options")]
 #[used]
-static BLOCK: pmuboot_abi::block::Slot = pmuboot_abi::block::Slot::EMPTY;
+static BLOCK: Slot = Slot::EMPTY;
 
+// SAFETY: the stage reaches its board's devices, what it carries, and the RAM where that belongs,
+// which `pmuboot image` keeps apart from the stage.
+const BUS: Physical = unsafe { Physical::new() };
+
+/// The Pi's firmware starts the core Secure, and the core has no way to read its debug wires.
+#[cfg(armv6)]
+#[unsafe(no_mangle)]
+extern "C" fn stage_main() {
+    run(&pmuboot_firmware::arch::armv6::Arm1176, Gates { secure: true, ..Gates::default() });
+}
+
+/// Takes the stage's own address, and gives the one to go on at, or 0 to return to the caller.
+#[cfg(not(armv6))]
+#[unsafe(no_mangle)]
+extern "C" fn stage_main(image: usize) -> u32 {
+    use stage::cortex_a8::{CortexA8, clean_line, invalidate_instructions};
+
+    run(&CortexA8, stage::ti::open(const { BOARD.ti().unwrap() }, BUS, &CortexA8));
+    let entry = stage::chain::place(BUS, image, clean_line);
+    invalidate_instructions();
+    entry
+}
+
+fn run(pmu: &impl Pmu, gates: Gates) {
+    // The slot is filled in after linking, so the compiler must not know what it reads.
+    // A volatile copy would do as well, at a third of the stage's size.
+    stage::run(pmu, gates, core::hint::black_box(&BLOCK), &mut BoardConsole);
+}
+
+/// A type of its own, so that only this board's UART is compiled in.
+struct BoardConsole;
+
+impl Console for BoardConsole {
+    fn byte(&mut self, byte: u8) {
+        Serial { bus: BUS, uart: const { BOARD.console } }.byte(byte);
+    }
+}
+
+/// A stage must always go on to boot, so the link fails if any path could panic.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {}
+    unsafe extern "C" {
+        safe fn a_stage_must_not_panic() -> !;
+    }
+    a_stage_must_not_panic()
 }

@@ -1,0 +1,15 @@
+//! Raspberry Pi 1 and Zero (BCM2835).
+
+use crate::stage::{STAGE_BYTES, Stage};
+use crate::{Board, Checked, Core, Kind, Region, Uart};
+
+pub const BOARD: Board = Board {
+    name: "rpi1",
+    runs_as: "run-once stage",
+    started_by: "armstub= in config.txt",
+    checked: Checked::RegisterModel("its c15 registers in Unicorn; boots on QEMU raspi0"),
+    core: Core::Arm1176,
+    console: Some(Uart::Pl011(0x2020_1000)),
+    latch: true,
+    kind: Kind::Stage(Stage { image: Region::new(0, STAGE_BYTES as u64), ti: None }),
+};
