@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use memchr::memmem;
 use pmuboot_abi::block::{self, Block, Next};
 use pmuboot_boards::Board;
+use pmuboot_boards::stage::Chain;
 
 use crate::image::kernel::Arm64Header;
 use crate::options::OptionArgs;
@@ -88,6 +89,11 @@ pub fn starts_right(image: &[u8], block: &Block) -> bool {
             &mut expected,
             kernel.memory_bytes.saturating_add(block.next.offset.into()),
         );
+    }
+    // What a TI stage starts is written there, under its container's checksum.
+    if block.next.offset != 0 && pmuboot_boards::find(block.board_name()).and_then(Board::ti).is_some() {
+        let chain = Chain::OFFSET..Chain::OFFSET + size_of::<Chain>();
+        expected[chain.clone()].copy_from_slice(&image[chain]);
     }
     image.starts_with(&expected[..block::Firmware::UNCHECKED])
 }

@@ -2,6 +2,7 @@
 
 mod elf;
 pub mod kernel;
+pub mod ti;
 
 use std::path::Path;
 
@@ -63,6 +64,9 @@ fn refuse_wrapped(bytes: &[u8]) -> Result<()> {
 /// The image that carries and starts `next`.
 pub fn wrap(firmware: Firmware, next: Option<&[u8]>) -> Result<Vec<u8>> {
     let board = firmware.board;
+    if let Some(soc) = board.ti() {
+        return ti::wrap(firmware, soc, next);
+    }
     match (&board.kind, next) {
         (Kind::Monitor(monitor @ Monitor { handoff: Handoff::FwCfg { .. }, .. }), Some(next)) => {
             in_flash(firmware, monitor, next)

@@ -3,11 +3,13 @@
 mod folder;
 mod pi;
 mod plan;
+mod ti;
 
 use std::io::Write;
 
 use anyhow::Result;
 use pmuboot_boards::Board;
+use pmuboot_boards::stage::Ti;
 
 use self::folder::Folder;
 use self::plan::Plan;
@@ -18,10 +20,14 @@ use crate::wrong_call;
 /// How a board's boot folder is laid out.
 enum Layout {
     Pi(&'static pi::Family),
+    Ti(&'static Ti),
 }
 
 impl Layout {
-    fn of(board: &Board) -> Result<Self> {
+    fn of(board: &'static Board) -> Result<Self> {
+        if let Some(soc) = board.ti() {
+            return Ok(Self::Ti(soc));
+        }
         match pi::Family::of(board) {
             Some(family) => Ok(Self::Pi(family)),
             None => wrong_call!(
@@ -39,6 +45,7 @@ pub fn install(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
     let folder = Folder::open(&args.boot_dir)?;
     let plan = match layout {
         Layout::Pi(family) => family.install(&folder, firmware.to_bytes())?,
+        Layout::Ti(soc) => ti::install(&folder, soc, firmware)?,
     };
     carry_out(&plan, args, "installed", out)
 }
@@ -48,6 +55,7 @@ pub fn uninstall(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
     let folder = Folder::open(&args.boot_dir)?;
     let plan = match layout {
         Layout::Pi(family) => family.uninstall(&folder)?,
+        Layout::Ti(_) => ti::uninstall(&folder)?,
     };
     carry_out(&plan, args, "uninstalled", out)
 }

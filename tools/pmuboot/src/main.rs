@@ -10,6 +10,7 @@ mod inspect;
 mod install;
 mod options;
 mod run;
+mod uboot;
 
 use std::process::ExitCode;
 use std::{fmt, io};

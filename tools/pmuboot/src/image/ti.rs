@@ -1,0 +1,245 @@
+//! Images for OMAP3 and AM335x: the stage and what it starts, in one file for the board's MLO.
+
+mod segments;
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
+use memchr::memmem;
+use pmuboot_boards::stage::{Chain, Container, STAGE_BYTES, Ti};
+use pmuboot_boards::{Board, Region};
+
+use crate::firmware::{Firmware, find_block};
+use crate::uboot::application::{self, Application};
+use crate::uboot::fit::Fit;
+use crate::uboot::legacy::{self, Legacy};
+
+/// U-Boot's SPL keeps its variables, heap and stack from here up to the stage's usual address.
+const SPL_DATA: u32 = 0x80a0_0000;
+
+/// The file for the board's stock MLO, or with no `next` for U-Boot's `go`.
+pub fn wrap(firmware: Firmware, soc: &Ti, next: Option<&[u8]>) -> Result<Vec<u8>> {
+    let Some(next) = next else {
+        return Ok(firmware.to_bytes());
+    };
+    if soc.mlo_loads == Container::Fit && Legacy::is(next) {
+        eprintln!(
+            "note: the stock MLO loads a FIT, so this writes one; `pmuboot install` keeps the legacy format"
+        );
+    }
+    wrap_in(soc.mlo_loads, firmware, soc, next)
+}
+
+/// A file of the given kind that runs the stage, then `next`.
+pub fn wrap_in(container: Container, firmware: Firmware, soc: &Ti, next: &[u8]) -> Result<Vec<u8>> {
+    let board = firmware.board;
+    let stage = Stage { firmware, soc, container, original_crc: crc32fast::hash(next) };
+    let image = if Fit::is(next) {
+        stage.before_fit(Fit::parse(next)?)
+    } else if Legacy::is(next) {
+        stage.before_flat(&Legacy::parse(next)?)
+    } else {
+        stage.before_application("application", 0, &read_application(soc, next)?)
+    }?;
+    warn_of_other_soc(board, next);
+    Ok(image)
+}
+
+/// The CRC-32 of the file that `image` was made from, if its options block is whole.
+pub fn original_crc(image: &[u8]) -> Option<u32> {
+    let (at, block) = find_block(image).ok()?;
+    let chain = at.checked_sub(block.firmware.block_offset as usize)? + Chain::OFFSET;
+    let field = image.get(chain + std::mem::offset_of!(Chain, original_crc)..)?;
+    Some(u32::from_le_bytes(*field.first_chunk()?))
+}
+
+/// A stage on its way into a container.
+struct Stage<'a> {
+    firmware: Firmware,
+    soc: &'a Ti,
+    container: Container,
+    original_crc: u32,
+}
+
+impl Stage<'_> {
+    fn before_fit(self, mut fit: Fit) -> Result<Vec<u8>> {
+        let programs = fit.programs()?;
+        let default = programs.first().context("it has no configurations")?;
+        if self.container != Container::Fit {
+            ensure!(
+                !default.has_more,
+                "it holds compressed or further images, which this board's MLO cannot load"
+            );
+            if programs.len() > 1 {
+                eprintln!(
+                    "note: this MLO cannot choose a configuration; taking the default, {:?}",
+                    default.board
+                );
+            }
+            let (name, data) = (default.description.into(), &[default.code, default.device_tree].concat());
+            return self.before_flat(&Legacy {
+                name,
+                time: fit.time(),
+                load: default.load,
+                entry: default.entry,
+                data,
+            });
+        }
+
+        let entry = default.entry;
+        ensure!(
+            programs.iter().all(|other| other.entry == entry),
+            "its configurations start at different addresses"
+        );
+        let mut taken = fit.extents();
+        for program in &programs {
+            let start = u64::from(program.load);
+            let extent = start..start + (program.code.len() + program.device_tree.len()) as u64;
+            check_in_ram(self.soc, &extent)?;
+            // The SPL may enlarge the device tree.
+            taken.push(extent.start..extent.end + 0x1_0000);
+        }
+        let address = self.free_address(STAGE_BYTES as usize, &taken)?;
+        let stage = self.carrying(0, entry, 0, fit.data())?;
+        fit.enter_through("pmuboot", address, &stage[..STAGE_BYTES as usize])?;
+        Ok(fit.to_bytes())
+    }
+
+    /// Lets MLO load `next` where it always has, if that leaves room for the stage.
+    fn before_flat(self, next: &Legacy) -> Result<Vec<u8>> {
+        let application = Application::flat(next.load, next.entry, next.data);
+        check(self.soc, &application)?;
+        let below = u64::from(STAGE_BYTES) + legacy::HEADER_BYTES as u64;
+        let has_room = next.load.is_multiple_of(32)
+            && u64::from(next.load) >= self.soc.dram.base + below
+            && application.pieces[0].extent().end <= SPL_DATA.into();
+        match self.container {
+            // Not below it, where older SPLs keep the FIT's tree.
+            Container::Fit if has_room => {
+                self.before_fit(Fit::new(&next.name, next.time, next.load, next.entry, next.data))
+            }
+            Container::Legacy if has_room => {
+                let data = self.carrying(next.load, next.entry, 0, next.data)?;
+                contain(Container::Legacy, &next.name, next.time, next.load - STAGE_BYTES, &data)
+            }
+            _ => self.before_application(&next.name, next.time, &application),
+        }
+    }
+
+    /// Has the stage put `next` in place, which may be memory that MLO is still using.
+    fn before_application(self, name: &str, time: u32, next: &Application) -> Result<Vec<u8>> {
+        check(self.soc, next)?;
+        let (count, carried) = segments::pack(next)?;
+        let taken: Vec<_> = next.pieces.iter().map(|piece| piece.extent()).collect();
+        let address = self.free_address(STAGE_BYTES as usize + carried.len(), &taken)?;
+        let container = self.container;
+        contain(
+            container,
+            name,
+            time,
+            address,
+            &self.carrying(next.pieces[0].address, next.entry, count, &carried)?,
+        )
+    }
+
+    /// The stage's page, then `carried`.
+    fn carrying(mut self, load: u32, entry: u32, segments: u32, carried: &[u8]) -> Result<Vec<u8>> {
+        (self.firmware.block.next.load, self.firmware.block.next.entry) = (load, entry);
+        let mut image = self.firmware.carrying(carried, STAGE_BYTES as usize)?;
+        let chain = Chain { entry, segments, original_crc: self.original_crc }.words().map(u32::to_le_bytes);
+        image[Chain::OFFSET..][..size_of::<Chain>()].copy_from_slice(chain.as_flattened());
+        Ok(image)
+    }
+
+    /// The lowest place for `bytes`, from the stage's usual address up, that is clear of `taken`.
+    fn free_address(&self, bytes: usize, taken: &[Range<u64>]) -> Result<u32> {
+        // A container's header lands below the address, and whole sectors are read beyond the end.
+        let margin = u64::from(STAGE_BYTES);
+        let end = |start| start + bytes as u64 + margin;
+        let start = (self.soc.free_dram..self.soc.dram.end())
+            .step_by(1 << 20)
+            .take_while(|&start| end(start) <= self.soc.dram.end())
+            .find(|&start| {
+                taken.iter().all(|other| other.end <= start - margin || end(start) <= other.start)
+            });
+        Ok(start
+            .context("it is too large: it leaves no room in DRAM for the stage and a copy of itself")?
+            .try_into()?)
+    }
+}
+
+/// A container whose `code` is loaded and entered at `address`.
+fn contain(container: Container, name: &str, time: u32, address: u32, code: &[u8]) -> Result<Vec<u8>> {
+    let name = format!("{} +pmuboot", &name[..name.floor_char_boundary(23)]);
+    match container {
+        Container::Legacy => Legacy { name, time, load: address, entry: address, data: code }.to_bytes(),
+        Container::Fit => Ok(Fit::new(&name, time, address, address, code).to_bytes()),
+        Container::GpHeader => application::with_gp_header(address, code),
+    }
+}
+
+fn read_application<'a>(soc: &Ti, bytes: &'a [u8]) -> Result<Application<'a>> {
+    let has = |text: &str| memmem::find(bytes, text.as_bytes()).is_some();
+    if Application::is_elf(bytes) {
+        let application = Application::from_elf(bytes)?;
+        if has("U-Boot 20") {
+            eprintln!(
+                "note: U-Boot's ELF file usually lacks the device tree that it needs; u-boot.img has it"
+            );
+        }
+        return Ok(application);
+    }
+    ensure!(
+        !has("U-Boot SPL "),
+        "it is an MLO, which would load this image again and again: name u-boot.img"
+    );
+    match Application::gp_address(bytes) {
+        Some(address) if soc.sram.contains(address.into()) || soc.dram.contains(address.into()) => {
+            Application::from_gp(bytes)
+        }
+        _ => bail!(
+            "its format is unknown: it is not a FIT, a legacy U-Boot image or an ELF file, and has no GP header \
+             with an address in this board's RAM. Raw code needs a header: \
+             mkimage -A arm -O u-boot -T firmware -C none -a ADDRESS -e ADDRESS -d FILE OUT"
+        ),
+    }
+}
+
+fn check(soc: &Ti, application: &Application) -> Result<()> {
+    application.pieces.iter().try_for_each(|piece| check_in_ram(soc, &piece.extent()))?;
+    let entry = application.entry;
+    ensure!(
+        application
+            .pieces
+            .iter()
+            .any(|piece| (entry.wrapping_sub(piece.address) as usize) < piece.data.len()),
+        "its entry point, {entry:#x}, is outside its code"
+    );
+    Ok(())
+}
+
+fn check_in_ram(soc: &Ti, extent: &Range<u64>) -> Result<()> {
+    let holds = |ram: Region| ram.contains(extent.start) && extent.end <= ram.end();
+    ensure!(
+        holds(soc.sram) || holds(soc.dram),
+        "it is for another board: it loads at {extent:#x?}, and this one has RAM at {:#x?} and {:#x?}",
+        soc.sram.base..soc.sram.end(),
+        soc.dram.base..soc.dram.end()
+    );
+    Ok(())
+}
+
+/// Both SoCs' U-Boots load at one address, so only the device tree in them tells them apart.
+fn warn_of_other_soc(board: &Board, next: &[u8]) {
+    let named = |board: &Board| {
+        board.ti().is_some_and(|soc| memmem::find(next, format!("{}\0", soc.compatible).as_bytes()).is_some())
+    };
+    if !named(board)
+        && let Some(other) = pmuboot_boards::ALL.iter().find(|other| named(other))
+    {
+        eprintln!(
+            "warning: its device tree is for {}, where a stage for {} does not boot",
+            other.name, board.name
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! OMAP3 and AM335x: wraps the file that MLO loads, and keeps the original beside it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use pmuboot_boards::stage::{Container, Ti};
+
+use super::folder::Folder;
+use super::plan::Plan;
+use crate::files::{self, IMAGE_LIMIT};
+use crate::firmware::Firmware;
+use crate::image::ti::{original_crc, wrap_in};
+use crate::uboot::application::Application;
+use crate::uboot::check_container;
+use crate::uboot::fit::Fit;
+use crate::uboot::legacy::Legacy;
+
+const U_BOOT: &str = "u-boot.img";
+/// What StarterWare's MLO loads.
+const APPLICATION: &str = "app";
+const KEPT: &str = ".before-pmuboot";
+
+/// The file that MLO loads and the kept original; either may be missing.
+struct Payload {
+    name: &'static str,
+    path: PathBuf,
+    bytes: Option<Vec<u8>>,
+    kept_path: PathBuf,
+    kept: Option<Vec<u8>>,
+}
+
+impl Payload {
+    fn find(folder: &Folder) -> Result<Self> {
+        let read = |path: &Path| path.exists().then(|| files::read(path, IMAGE_LIMIT)).transpose();
+        for name in [U_BOOT, APPLICATION] {
+            let (path, kept_path) = (folder.place(name)?, folder.place(&format!("{name}{KEPT}"))?);
+            if path.is_file() || kept_path.is_file() {
+                return Ok(Self { name, bytes: read(&path)?, path, kept: read(&kept_path)?, kept_path });
+            }
+        }
+        bail!(
+            "{} has neither {U_BOOT} nor StarterWare's {APPLICATION}: name the folder that holds MLO",
+            folder.root().display()
+        )
+    }
+
+    /// The file, if it is the user's own and not one of ours.
+    fn unwrapped(&self) -> Option<&[u8]> {
+        self.bytes.as_deref().filter(|bytes| !Firmware::is_in(bytes))
+    }
+
+    /// The kept file, once it is known to be what the wrapped one was made from.
+    fn original(&self) -> Result<&[u8]> {
+        let (path, kept_path) = (self.path.display(), self.kept_path.display());
+        let kept = self.kept.as_deref().with_context(|| {
+            format!("{path} is already wrapped in a pmuboot image, and {kept_path} is missing: put the original back")
+        })?;
+        // A wrapped file that is damaged or gone can tell nothing, and the kept one is the only way back.
+        let expected = self.bytes.as_deref().and_then(original_crc);
+        ensure!(
+            expected.is_none_or(|crc| crc == crc32fast::hash(kept)),
+            "{kept_path} is damaged, or is not the file that {path} was made from: put the original back"
+        );
+        Ok(kept)
+    }
+}
+
+pub fn install(folder: &Folder, soc: &Ti, firmware: Firmware) -> Result<Plan> {
+    let board = firmware.board.name;
+    let payload = Payload::find(folder)?;
+    check_mlo(folder, soc, board)?;
+    let original = payload.unwrapped().map_or_else(|| payload.original(), Ok)?;
+    // This folder's MLO is known to load the format that is there, which need not be the stock one's.
+    let container = match original {
+        _ if Fit::is(original) => Container::Fit,
+        _ if Legacy::is(original) => Container::Legacy,
+        _ if payload.name == APPLICATION => Container::GpHeader,
+        _ => soc.mlo_loads,
+    };
+    let image = wrap_in(container, firmware, soc, original)
+        .with_context(|| format!("cannot wrap {}", payload.path.display()))?;
+
+    let mut plan = Plan::default();
+    if payload.kept.as_deref().is_some_and(|kept| kept != original) {
+        plan.note(format!(
+            "{} has changed since the last install; the new one is kept from now on",
+            payload.name
+        ));
+    }
+    plan.write(payload.kept_path.clone(), original.to_vec());
+    plan.write(payload.path.clone(), image);
+    if payload.name == U_BOOT && !plan.is_empty() {
+        plan.note(format!(
+            "Linux needs overlays/{board}.dtbo to leave the counters on: see docs/boards/{board}.md"
+        ));
+    }
+    Ok(plan)
+}
+
+pub fn uninstall(folder: &Folder) -> Result<Plan> {
+    let payload = Payload::find(folder)?;
+    let mut plan = Plan::default();
+    let own = payload.unwrapped().filter(|own| payload.kept.is_none() || !is_stump(own));
+    match (own, &payload.kept) {
+        (None, _) => {
+            plan.write(payload.path.clone(), payload.original()?.to_vec());
+            plan.remove(payload.kept_path);
+        }
+        (Some(own), Some(kept)) if own == kept => plan.remove(payload.kept_path),
+        (Some(_), Some(_)) => plan.note(format!(
+            "{} was replaced after the install, so it stays; the earlier one is still in {}",
+            payload.path.display(),
+            payload.kept_path.display()
+        )),
+        (Some(_), None) => {}
+    }
+    Ok(plan)
+}
+
+/// Whether a file may be one of ours that was cut off before the options block.
+fn is_stump(bytes: &[u8]) -> bool {
+    bytes.is_empty() || bytes.len() < 0x4000 && check_container(bytes).is_err()
+}
+
+/// The other SoC's stage would abort at its first register. A folder may lack MLO, which can lie in raw sectors.
+fn check_mlo(folder: &Folder, soc: &Ti, board: &str) -> Result<()> {
+    let Some(path) = folder.find("MLO")? else { return Ok(()) };
+    let Some(address) = Application::gp_address(&files::read(&path, IMAGE_LIMIT)?) else { return Ok(()) };
+    let runs_on = |soc: &Ti| soc.sram.contains(address.into());
+    match pmuboot_boards::ALL.iter().find(|other| other.ti().is_some_and(runs_on)) {
+        Some(other) if !runs_on(soc) => bail!("{} is for {}, not for {board}", path.display(), other.name),
+        _ => Ok(()),
+    }
+}
