@@ -1,0 +1,236 @@
+"""`pmuboot image`, `install` and `uninstall` for OMAP3 and AM335x, on Debian's own files."""
+
+import json
+import shutil
+
+import pytest
+
+from harness.assets import ARMHF, fetched, scratch
+from harness.commands import image, pmuboot, run
+from models.ti_files import STOCK, link, mkimage, stock, with_gp_header, written
+
+BOARDS = list(STOCK)
+KEPT = "u-boot.img.before-pmuboot"
+
+
+def cut(path, length):
+    return written("cut.img", path.read_bytes()[:length])
+
+
+def flipped(path, at):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 1
+    return written("flipped.img", content)
+
+
+def code():
+    return written("code", bytes(range(256)))
+
+
+def fit(*edits):
+    """A FIT with its data inside, after some `fdtput` edits."""
+    path = mkimage(code(), "-f", "auto")
+    for edit in edits:
+        kind, *rest = edit.split()
+        run("fdtput", "-p", kind, path, *rest)
+    return path
+
+
+def snapshot(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def boot_folder(board, name="u-boot.img"):
+    folder = scratch("boot")
+    folder.mkdir()
+    shutil.copy(stock(board, "MLO"), folder)
+    shutil.copy(stock(board, "u-boot.img"), folder / name)
+    return folder
+
+
+def test_mkimage_reads_the_legacy_image():
+    listing = run("mkimage", "-l", image("omap3", "--next", stock("omap3", "u-boot.img"))).stdout
+    for line in "+pmuboot", "ARM U-Boot Firmware (uncompressed)", "Entry Point:  807ff000":
+        assert line in listing
+
+
+def test_mkimage_reads_the_fit_and_every_image_of_the_original_is_in_it():
+    original = fetched("u-boot/am335x_evm/u-boot.img")
+    wrapped = image("am335x", "--next", original)
+    listing = run("mkimage", "-l", wrapped).stdout
+    assert "Image 11 (pmuboot)" in listing
+    assert listing.count("Configuration ") == 10
+
+    def part(path, index):
+        output = scratch("part")
+        run("dumpimage", "-T", "flat_dt", "-p", index, "-o", output, path)
+        return output.read_bytes()
+
+    assert all(part(wrapped, index) == part(original, index) for index in range(11))
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_images_are_reproducible_and_inspect_checks_them(board):
+    made = image(board, "--divider", "--next", stock(board, "u-boot.img"))
+    again = image(board, "--divider", "--next", stock(board, "u-boot.img"))
+    assert made.read_bytes() == again.read_bytes()
+    report = json.loads(pmuboot("inspect", "--json", made).stdout)
+    assert (report["board"], report["divider"], report["resident_bytes"]) == (board, True, 0)
+    assert "truncated" in pmuboot("inspect", cut(made, -100), check=False).stderr
+    assert "checksum" in pmuboot("inspect", flipped(made, -100), check=False).stderr
+
+
+@pytest.mark.parametrize("algorithm", ["md5", "sha1", "sha256", "sha512"])
+def test_a_fit_with_embedded_data_is_checked_by_its_own_hash(algorithm):
+    source = f"""/dts-v1/; / {{ description = "own";
+        images {{ uboot {{ description = "U-Boot"; data = /incbin/("{code()}"); type = "firmware";
+            arch = "arm"; os = "u-boot"; compression = "none"; load = <0x80800000>;
+            hash {{ algo = "{algorithm}"; }}; }}; }};
+        configurations {{ default = "c"; c {{ description = "c"; loadables = "uboot"; }}; }}; }};"""
+    own = scratch("own.itb")
+    run("mkimage", "-f", written("own.its", source.encode()), own)
+    assert algorithm in run("mkimage", "-l", image("am335x", "--next", own)).stdout
+    damaged = flipped(own, own.read_bytes().index(bytes(range(256))))
+    done = pmuboot("image", "--board", "am335x", "--next", damaged, "-o", scratch("x"), check=False)
+    assert f"wrong {algorithm} checksum" in done.stderr
+
+
+BAD = {
+    "empty": (lambda: written("empty", b""), "empty"),
+    "legacy cut in its header": (lambda: cut(stock("omap3", "u-boot.img"), 40), "truncated"),
+    "legacy cut in its data": (lambda: cut(stock("omap3", "u-boot.img"), -1), "truncated"),
+    "legacy, bad header": (lambda: flipped(stock("omap3", "u-boot.img"), 17), "corrupt"),
+    "legacy, bad data": (lambda: flipped(stock("omap3", "u-boot.img"), 9999), "corrupt"),
+    "legacy for arm64": (lambda: mkimage(code(), "-A", "arm64"), "wrong architecture: arm64"),
+    "legacy, compressed": (lambda: mkimage(code(), "-C", "gzip"), "compressed"),
+    "legacy kernel": (lambda: mkimage(code(), "-O", "linux", "-T", "kernel"), "Linux kernel"),
+    "legacy script": (lambda: mkimage(code(), "-T", "script"), "not a program"),
+    "legacy for sunxi": (lambda: mkimage(code(), load=0x4A00_0000), "another board"),
+    "legacy, stray entry": (lambda: mkimage(code(), "-e", "0x80000000"), "entry point"),
+    "FIT cut in its tree": (lambda: cut(stock("am335x", "u-boot.img"), 500), "truncated"),
+    "FIT cut in its data": (lambda: cut(stock("am335x", "u-boot.img"), -5000), "truncated"),
+    "FIT, bad tree": (lambda: flipped(stock("am335x", "u-boot.img"), 0x3B), "corrupt"),
+    "FIT, bad data": (lambda: flipped(stock("am335x", "u-boot.img"), 9999), "corrupt"),
+    "FIT for arm64": (lambda: fit("-ts /images/firmware-1 arch arm64"), "wrong architecture"),
+    "FIT, lost image": (lambda: fit("-ts /configurations/conf-1 fdt gone"), 'no image "gone"'),
+    "device tree": (lambda: ARMHF.dtb("omap3-beagle.dtb"), "not a FIT"),
+    "ELF for arm64": (lambda: fetched("u-boot/rpi_3/uboot.elf"), "wrong architecture"),
+    "ELF cut": (lambda: cut(link("b .", 0x8000_0000), 60), "truncated"),
+    "ELF outside RAM": (lambda: link("b .", 0x1_0000), "another board"),
+    "GP cut": (lambda: cut(with_gp_header(link(".space 64", 0), 0x8000_0000), 50), "truncated"),
+    "MLO": (lambda: stock("am335x", "MLO"), "it is an MLO"),
+    "raw code": (lambda: fetched("u-boot/qemu_arm/u-boot.bin"), "format is unknown"),
+    "wrapped legacy": (lambda: image("omap3", "--next", mkimage(code())), "already wrapped"),
+    "wrapped FIT": (lambda: image("am335x", "--next", fit()), "already wrapped"),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_a_bad_next_is_refused_by_name_and_the_output_is_untouched(case, tmp_path):
+    make, cause = BAD[case]
+    bad = make()
+    (tmp_path / "old").write_bytes(b"old")
+    for board, output in zip(BOARDS, ["new", "old"], strict=True):
+        done = pmuboot(
+            "image", "--board", board, "--next", bad, "-o", tmp_path / output, check=False
+        )
+        assert done.returncode == 1
+        assert bad.name in done.stderr
+        assert cause in done.stderr.replace(str(bad), "")
+    assert snapshot(tmp_path) == {"old": b"old"}
+
+
+def test_a_signed_fit_is_refused():
+    signed = fit("-tx /configurations/conf-1/signature-1 value 1")
+    done = pmuboot("image", "--board", "am335x", "--next", signed, "-o", scratch("x"), check=False)
+    assert (done.returncode, "it is signed" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("board", "other"), [BOARDS, BOARDS[::-1]])
+def test_the_other_socs_files_are_noticed(board, other):
+    def complaints(owner):
+        u_boot = stock(owner, "u-boot.img")
+        return pmuboot("image", "--board", board, "--next", u_boot, "-o", scratch("x")).stderr
+
+    assert f"warning: its device tree is for {other}" in complaints(other)
+    assert "warning" not in complaints(board)
+    done = pmuboot("install", "--board", board, boot_folder(other), check=False)
+    assert f"MLO is for {other}, not for {board}" in done.stderr
+
+
+@pytest.mark.parametrize(("board", "name"), [("omap3", "U-BOOT.IMG"), ("am335x", "u-boot.img")])
+def test_install_keeps_the_original_and_uninstall_restores_it(board, name):
+    folder = boot_folder(board, name)
+    before = snapshot(folder)
+
+    assert KEPT in pmuboot("install", "--board", board, folder, "--dry-run").stdout
+    assert snapshot(folder) == before
+    for options in [], ["--divider"]:
+        pmuboot("install", "--board", board, *options, folder)
+        wrapped = image(board, *options, "--next", stock(board, "u-boot.img")).read_bytes()
+        installed = {**before, name: wrapped, KEPT: before[name]}
+        assert snapshot(folder) == installed
+    assert "nothing to do" in pmuboot("install", "--board", board, "--divider", folder).stdout
+    pmuboot("uninstall", "--board", board, folder, "--dry-run")
+    assert snapshot(folder) == installed
+
+    pmuboot("uninstall", "--board", board, folder)
+    assert "nothing to do" in pmuboot("uninstall", "--board", board, folder).stdout
+    assert snapshot(folder) == before
+
+
+def test_install_keeps_the_format_that_the_folders_mlo_loads():
+    folder = boot_folder("am335x")
+    shutil.copy(mkimage(code()), folder / "u-boot.img")
+    pmuboot("install", "--board", "am335x", folder)
+    assert "ARM U-Boot Firmware" in run("mkimage", "-l", folder / "u-boot.img").stdout
+
+
+def test_an_upgraded_u_boot_is_never_replaced_by_the_old_one():
+    folder, newer = boot_folder("am335x"), fetched("u-boot/am335x_evm/u-boot.img")
+    pmuboot("install", "--board", "am335x", folder)
+    shutil.copy(newer, folder)
+    upgraded = snapshot(folder)
+    assert "was replaced" in pmuboot("uninstall", "--board", "am335x", folder).stdout
+    assert snapshot(folder) == upgraded
+
+    assert "has changed" in pmuboot("install", "--board", "am335x", folder).stdout
+    pmuboot("uninstall", "--board", "am335x", folder)
+    assert snapshot(folder) == {"MLO": upgraded["MLO"], "u-boot.img": newer.read_bytes()}
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_without_a_sound_original_nothing_is_changed(command):
+    folder = boot_folder("omap3")
+    pmuboot("install", "--board", "omap3", folder)
+    for spoil, cause in (
+        (lambda kept: kept.write_bytes(b"x"), "damaged"),
+        (lambda kept: kept.unlink(), "missing"),
+    ):
+        spoil(folder / KEPT)
+        before = snapshot(folder)
+        done = pmuboot(command, "--board", "omap3", folder, check=False)
+        assert (done.returncode, f"{KEPT} is {cause}" in done.stderr) == (1, True)
+        assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("length", [None, 0, 100, 5000])
+def test_uninstall_mends_a_wrapped_file_that_is_lost_or_cut_short(length):
+    folder = boot_folder("omap3")
+    before, wrapped = snapshot(folder), folder / "u-boot.img"
+    pmuboot("install", "--board", "omap3", folder)
+    if length is None:
+        wrapped.unlink()
+    else:
+        wrapped.write_bytes(wrapped.read_bytes()[:length])
+    pmuboot("uninstall", "--board", "omap3", folder)
+    assert snapshot(folder) == before
+
+
+def test_a_folder_with_nothing_to_wrap_or_a_corrupt_u_boot_is_refused(tmp_path):
+    assert (
+        "neither u-boot.img" in pmuboot("install", "--board", "omap3", tmp_path, check=False).stderr
+    )
+    shutil.copy(cut(stock("omap3", "u-boot.img"), 9999), tmp_path / "u-boot.img")
+    assert "truncated" in pmuboot("install", "--board", "omap3", tmp_path, check=False).stderr
+    assert list(snapshot(tmp_path)) == ["u-boot.img"]
