@@ -61,7 +61,7 @@ def test_a_demo_that_never_runs_is_a_failure():
     assert done.returncode == 1 and "before the demo's end" in done.stderr
 
 
-@pytest.mark.parametrize("address", ["0x8000000", "0x100000", "flat"])
+@pytest.mark.parametrize("address", ["0x100000", "flat"])
 def test_zynqmp_starts_a_bare_metal_program(tmp_path, address):
     source, program = tmp_path / "start.s", tmp_path / "a,b"
     source.write_text(BARE_METAL)

@@ -4,8 +4,8 @@ mod guest;
 mod pi_tree;
 mod qemu;
 
-use anyhow::{Context, Result, bail, ensure};
-use object::{Architecture, Object, ObjectSegment};
+use anyhow::{Context, Result, ensure};
+use object::{Architecture, Object};
 use pmuboot_boards::Board;
 use pmuboot_boards::monitor::{Handoff, Monitor};
 
@@ -67,17 +67,16 @@ fn virt(board: &Board, machine: &str, guest: &Guest) -> Result<Qemu> {
 /// Does the work of the Pi's GPU: loads everything, and tells the stub where it is.
 fn raspi3b(firmware: Firmware, args: &RunArgs) -> Result<Qemu> {
     const STUB_WORDS: usize = 0xf0;
+    const FLAT_ADDRESS: u64 = 0x8_0000;
     const KERNEL_BASE: u64 = 2 * MIB;
     const DEVICE_TREE: u64 = 128 * MIB;
     const INITRD: u64 = 130 * MIB;
 
     let guest = Guest::new(&firmware, args, true)?;
-    let entry = match Arm64Header::parse(&guest.kernel) {
-        Some(header) => KERNEL_BASE + header.text_offset,
-        None => 0x8_0000,
+    let (entry, kernel_bytes) = match Arm64Header::parse(&guest.kernel) {
+        Some(header) => (KERNEL_BASE + header.text_offset, header.memory_bytes),
+        None => (FLAT_ADDRESS, guest.kernel.len() as u64),
     };
-    let kernel_bytes =
-        Arm64Header::parse(&guest.kernel).map_or(guest.kernel.len() as u64, |it| it.memory_bytes);
     ensure!(kernel_bytes <= DEVICE_TREE - entry, "the kernel is too large: it takes {kernel_bytes} bytes");
 
     let mut stub = firmware.to_bytes();
@@ -98,8 +97,9 @@ fn raspi3b(firmware: Firmware, args: &RunArgs) -> Result<Qemu> {
 
 /// Does the work of FSBL, for a bare-metal program.
 fn zcu102(firmware: Firmware, monitor: &Monitor, args: &RunArgs) -> Result<Qemu> {
-    // QEMU lacks the register that points to FSBL's table. Without a table, the loader starts here.
-    const DEFAULT_ENTRY: u64 = 0x0800_0000;
+    const FLAT_ADDRESS: u64 = 0x0800_0000;
+    // Where SPL builds it, and so where the loader looks on QEMU, which lacks the register that points to it.
+    const TABLE_ADDRESS: u64 = 0xfffc_0000;
 
     let (Some(path), None, None, None) = (&args.kernel, &args.initrd, &args.dtb, &args.append) else {
         wrong_call!(
@@ -116,30 +116,19 @@ fn zcu102(firmware: Firmware, monitor: &Monitor, args: &RunArgs) -> Result<Qemu>
     let mut load = || {
         if !program.starts_with(&object::elf::ELFMAG) {
             kernel::check_flat(&program, firmware.board.core)?;
-            return qemu.load(&program, DEFAULT_ENTRY);
+            return qemu.load(&program, FLAT_ADDRESS).map(|()| FLAT_ADDRESS);
         }
         let elf = object::File::parse(&*program).context("it is a damaged ELF file")?;
         ensure!(elf.architecture() == Architecture::Aarch64, "it is not AArch64: wrong architecture");
-        if elf.entry() != DEFAULT_ENTRY {
-            let jump = jump_to(elf.entry());
-            if elf.segments().any(|segment| {
-                segment.address() < DEFAULT_ENTRY + jump.len() as u64
-                    && DEFAULT_ENTRY < segment.address().saturating_add(segment.size())
-            }) {
-                bail!(
-                    "it covers {DEFAULT_ENTRY:#x}, where QEMU must start it, but its entry point is elsewhere"
-                );
-            }
-            qemu.load(&jump, DEFAULT_ENTRY)?;
-        }
-        qemu.load_elf(&program)
+        qemu.load_elf(&program).map(|()| elf.entry())
     };
-    load().with_context(|| format!("cannot use {}", path.display()))?;
+    let entry = load().with_context(|| format!("cannot use {}", path.display()))?;
+    qemu.load(&handoff_table(entry), TABLE_ADDRESS)?;
     Ok(qemu)
 }
 
-fn jump_to(address: u64) -> Vec<u8> {
-    const LDR_X16_PLUS_8: u32 = 0x5800_0050;
-    const BR_X16: u32 = 0xd61f_0200;
-    [&LDR_X16_PLUS_8.to_le_bytes()[..], &BR_X16.to_le_bytes(), &address.to_le_bytes()].concat()
+/// FSBL's table, with one Non-secure AArch64 program for core 0.
+fn handoff_table(entry: u64) -> Vec<u8> {
+    const AT_EL2: u64 = 2 << 3;
+    [b"XLNX", &1u32.to_le_bytes()[..], &entry.to_le_bytes(), &AT_EL2.to_le_bytes()].concat()
 }

@@ -81,15 +81,12 @@ impl Qemu {
                 Ok(true)
             }
         };
-        let left_running = match finished {
-            Ok(finished) => finished && self.runs_demo && !self.can_power_off,
-            Err(_) => true,
-        };
-        if left_running {
+        let must_end = finished.is_err() || self.runs_demo && !self.can_power_off;
+        if must_end {
             child.kill()?;
         }
         let status = child.wait()?;
-        ensure!(left_running || status.success(), "QEMU failed ({status})");
+        ensure!(status.success() || must_end && status.code().is_none(), "QEMU failed ({status})");
         ensure!(
             finished?,
             "the machine stopped before the demo's end: `--append loglevel=7` shows the kernel's log"
@@ -122,7 +119,7 @@ impl Qemu {
             let line = String::from_utf8_lossy(line.trim_ascii_end());
             writeln!(io::stdout(), "{line}")?;
             finished |= line.contains(DEMO_DONE);
-            if finished && !self.can_power_off {
+            if !self.can_power_off && (finished || line.ends_with("System halted")) {
                 break;
             }
         }
