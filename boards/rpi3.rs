@@ -14,14 +14,14 @@ pub const BOARD: Board = Board {
     kind: Kind::Monitor(Monitor {
         level: Level::El3,
         cores: 4,
-        stack_bytes: 368,
+        stack_bytes: 304,
         timer_hz: 19_200_000,
         // All below 0x80000, the lowest address that a kernel is loaded at.
         image: Region::new(0, 0xe000),
         loader_offset: 0x2000,
         secure_ram: None,
         // The one page that stock device trees reserve.
-        resident_limit: 5376,
+        resident_limit: 4096,
         loader_ram: Region::new(0xe000, 0x8000),
         loader_heap: Region::new(0x1_6000, 0x6_a000),
         doorbell: Doorbell::Bcm2836Mailbox(0x4000_0000),

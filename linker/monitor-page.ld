@@ -1,5 +1,6 @@
 /* The Raspberry Pi's monitor: all that stays fits in the first page, around the spin table and three
-   vectors. Functions that do not fit one gap spill to the next. What runs only once lies above the page. */
+   vectors. The functions named for each gap fill it well; one that does not fit spills to .text.
+   What runs only once lies above the page. */
 INCLUDE board.ld
 
 MEMORY
@@ -15,16 +16,16 @@ MEMORY
 
 SECTIONS
 {
-    .gap0 : { KEEP(*(.entry)) *(.rodata .rodata.*) *(.text .text.*) } > GAP_0
+    .gap0 : { KEEP(*(.entry)) *(.rodata .rodata.*) *(.text.*wait_on_spin_table*) } > GAP_0
     .table : { KEEP(*(.spin_table)) } > TABLE
     .bss (NOLOAD) : {
         __bss_start = .;
         *(.bss .bss.*)
         __bss_end = ALIGN(16);
     } > DATA
-    .gap1 : { KEEP(*(.vector.0x200)) *(.text .text.*) } > GAP_1
-    .gap2 : { KEEP(*(.vector.0x400)) *(.text .text.*) } > GAP_2
-    .text : { KEEP(*(.vector.0x500)) *(.text .text.*) } > REST
+    .gap1 : { KEEP(*(.vector.0x200)) *(.text.*unexpected* .text.*carry_out*) } > GAP_1
+    .gap2 : { KEEP(*(.vector.0x400)) *(.text.*exceptions3smc* .text.*keep_waiting*) } > GAP_2
+    .text : { KEEP(*(.vector.0x500)) *(.text .text.* .rodata .rodata.*) } > REST
     .stacks (NOLOAD) : ALIGN(16) {
         __stacks_start = .;
         . += CORES * STACK_BYTES;
@@ -34,6 +35,8 @@ SECTIONS
     .data : { *(.data .data.* .got .got.*) } > ONCE
     /DISCARD/ : { *(.eh_frame*) }
 }
+
+NOCROSSREFS_TO(.once .gap1 .gap2 .text)
 
 __loader = LOADER_OFFSET;
 __stack_bytes = STACK_BYTES;

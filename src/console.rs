@@ -29,11 +29,17 @@ pub trait Console {
     fn hex(&mut self, mut number: usize) -> &mut Self {
         for _ in 0..usize::BITS / 4 {
             number = number.rotate_left(4);
-            let digit = number as u8 & 0xf;
-            self.byte(digit + if digit < 10 { b'0' } else { b'a' - 10 });
+            self.byte(hex_digit(number as u8));
         }
         self
     }
+}
+
+/// The digit for a number's low four bits.
+#[inline(always)]
+pub fn hex_digit(number: u8) -> u8 {
+    let digit = number & 0xf;
+    digit + if digit < 10 { b'0' } else { b'a' - 10 }
 }
 
 #[cfg(test)]

@@ -2,28 +2,26 @@
 
 use super::{BUS, cpu};
 use crate::BOARD;
-use crate::console::Console;
+use crate::console::hex_digit;
 use crate::drivers::uart::Serial;
+
+/// Each `#` is a digit. One loop with no calls prints it, so it needs no stack and little of a resident page.
+const MESSAGE: &[u8] = if usize::BITS == 64 {
+    b"pmuboot: unexpected exception, syndrome 0x######## at 0x################\r\n"
+} else {
+    b"pmuboot: unexpected exception, syndrome 0x######## at 0x########\r\n"
+};
 
 /// Prints the exception's syndrome and address, and parks the core. The other cores go on.
 #[inline(always)]
 pub fn report(syndrome: usize, address: usize) -> ! {
-    let mut console = FaultConsole;
-    console
-        .text("pmuboot: unexpected exception, syndrome ")
-        .hex(syndrome)
-        .text(" at ")
-        .hex(address)
-        .text("\n");
-    cpu::halt()
-}
-
-/// One copy of the UART's code, where a page is all there is.
-struct FaultConsole;
-
-impl Console for FaultConsole {
-    #[inline(never)]
-    fn byte(&mut self, byte: u8) {
-        Serial { bus: BUS, uart: BOARD.console }.byte(byte);
+    let mut digits = (syndrome as u128) << 96 | (address as u128) << (96 - usize::BITS);
+    for &(mut byte) in MESSAGE {
+        if byte == b'#' {
+            digits = digits.rotate_left(4);
+            byte = hex_digit(digits as u8);
+        }
+        Serial { bus: BUS, uart: BOARD.console }.send(byte);
     }
+    cpu::halt()
 }

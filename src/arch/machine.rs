@@ -9,6 +9,8 @@ use pmuboot_counters::registers;
 use tock_registers::interfaces::{Readable, Writeable};
 
 const HAS_PSCI: bool = matches!(MONITOR.power, Power::Psci(_) | Power::Forwarded);
+/// Makes the clock coarse enough for seconds of a 1 GHz timer to fit in 31 bits.
+const TICK_SHIFT: u32 = 8;
 
 static STORAGE: Storage<
     { MONITOR.cores },
@@ -52,6 +54,12 @@ impl Machine for ThisCore {
         level::number() % MONITOR.cores
     }
 
+    #[cfg(level = "el3")]
+    #[inline(always)]
+    fn me(self) -> &'static crate::monitor::state::Core {
+        level::record()
+    }
+
     #[inline(always)]
     fn ring(self, _core: usize) {
         // The request must be in memory before the interrupt can be taken.
@@ -71,10 +79,13 @@ impl Machine for ThisCore {
     }
 
     #[inline(always)]
-    fn clock(self) -> (u32, u32) {
-        // Coarse, so that seconds of a 1 GHz timer fit in 31 bits.
-        let (ticks, hertz) = cpu::timer();
-        ((ticks >> 8) as u32, if MONITOR.timer_hz == 0 { hertz } else { MONITOR.timer_hz } >> 8)
+    fn ticks(self) -> u32 {
+        (cpu::timer().0 >> TICK_SHIFT) as u32
+    }
+
+    #[inline(always)]
+    fn ticks_a_second(self) -> u32 {
+        (if MONITOR.timer_hz == 0 { cpu::timer().1 } else { MONITOR.timer_hz }) >> TICK_SHIFT
     }
 
     #[inline(always)]

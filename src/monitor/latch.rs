@@ -9,8 +9,8 @@ use super::syndrome::{ESR, Syndrome, register, trapped_register};
 
 const PMCR_EL0: u32 = register(3, 9, 12, 0);
 const PMCEID0_EL0: u32 = register(3, 9, 12, 6);
-const PMCEID1_EL0: u32 = register(3, 9, 12, 7);
-const PMMIR_EL1: u32 = register(0, 9, 14, 6);
+/// PMCEID0, PMCEID1 and PMMIR are the PMU's registers with CRn 9 and op2 6 or 7.
+const DESCRIPTIONS_MASK: u32 = register(0, 15, 0, 6);
 
 /// How the trapped instruction goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +36,12 @@ pub fn handle<M: Machine>(machine: M, syndrome: Syndrome, from_kernel: bool) -> 
         if !syndrome.is_set(ESR::READ) {
             return Some(Outcome::Drop);
         }
-        match trapped_register(syndrome) {
-            PMCR_EL0 => return Some(Outcome::Answer(machine.read(PmuRegister::PMCR) as u32)),
-            // With no common events, perf declines to take the PMU.
-            PMCEID0_EL0 | PMCEID1_EL0 | PMMIR_EL1 => return Some(Outcome::Answer(0)),
-            _ => {}
+        if trapped_register(syndrome) == PMCR_EL0 {
+            return Some(Outcome::Answer(machine.read(PmuRegister::PMCR) as u32));
+        }
+        // With no common events, perf declines to take the PMU.
+        if syndrome.get() & DESCRIPTIONS_MASK == PMCEID0_EL0 & DESCRIPTIONS_MASK {
+            return Some(Outcome::Answer(0));
         }
     }
     machine.trap_pmu(false);

@@ -6,21 +6,13 @@ use super::request;
 /// The ticket of a core that is still picking one. It comes before every real ticket, so others wait for it.
 const CHOOSING: u32 = 1;
 
-/// Runs `work` while no other core does; `None` if the lock did not come in time.
-#[inline(always)]
-pub fn hold<M: Machine, T>(machine: M, work: impl FnOnce() -> T) -> Option<T> {
-    let result = acquire(machine).then(work);
-    machine.barrier();
-    machine.me().ticket.set(0);
-    result
-}
-
-fn acquire<M: Machine>(machine: M) -> bool {
+/// Waits for the lock; false if it did not come in time. Call [`release`] either way.
+pub fn acquire<M: Machine>(machine: M) -> bool {
     let state = machine.state();
     machine.me().ticket.set(CHOOSING);
     machine.barrier();
     let mut highest = CHOOSING;
-    for number in 0..state.core_count() {
+    for number in 0..machine.core_count() {
         highest = highest.max(state.core(number).ticket.get());
     }
     // Tickets grow only while the queue never empties; giving up lets it.
@@ -29,10 +21,10 @@ fn acquire<M: Machine>(machine: M) -> bool {
     machine.barrier();
 
     request::start_waiting(machine);
-    for number in 0..state.core_count() {
+    for number in 0..machine.core_count() {
         loop {
             let theirs = state.core(number).ticket.get();
-            if theirs == 0 || (theirs, number) >= (ticket, machine.number()) {
+            if theirs == 0 || theirs > ticket || theirs == ticket && number >= machine.number() {
                 break;
             }
             if !request::keep_waiting(machine) {
@@ -42,4 +34,11 @@ fn acquire<M: Machine>(machine: M) -> bool {
     }
     machine.barrier();
     true
+}
+
+/// Gives up the lock, or the place in its queue.
+#[inline(always)]
+pub fn release<M: Machine>(machine: M) {
+    machine.barrier();
+    machine.me().ticket.set(0);
 }

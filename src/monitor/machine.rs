@@ -39,8 +39,10 @@ pub trait Machine: Copy {
     fn barrier(self);
     /// Hints that this core is spinning.
     fn relax(self);
-    /// A clock that wraps, and its ticks a second (fewer than 2^28).
-    fn clock(self) -> (u32, u32);
+    /// A clock, which wraps.
+    fn ticks(self) -> u32;
+    /// Its rate, below 2^28.
+    fn ticks_a_second(self) -> u32;
 
     /// The number of event counters; `None` without a PMU.
     fn event_counters(self) -> Option<u32>;
@@ -54,6 +56,12 @@ pub trait Machine: Copy {
     fn pmu_trapped(self) -> bool;
     /// Sets or clears that trap.
     fn trap_pmu(self, trapped: bool);
+
+    /// How many cores there are.
+    #[inline(always)]
+    fn core_count(self) -> usize {
+        if Self::STOPS_CORES { self.state().core_count() } else { self.state().max_cores() }
+    }
 
     /// This core's record.
     #[inline(always)]

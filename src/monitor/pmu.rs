@@ -6,13 +6,6 @@ use pmuboot_abi::Access;
 use pmuboot_abi::pmu::{self, CYCLE_COUNTER};
 use pmuboot_abi::smc::feature;
 
-/// The PMUSERENR value for a level, on this machine.
-#[inline(always)]
-pub fn pmuserenr<M: Machine>(access: Access) -> u8 {
-    let implemented = if M::PMUV3 { u32::MAX } else { pmu::PMUSERENR::EN::SET.value };
-    (access.pmuserenr() & implemented) as u8
-}
-
 /// Prepares a core that enters the OS as from reset: it is on, and its counters start from zero.
 #[inline(always)]
 pub fn start<M: Machine>(machine: M) {
@@ -75,20 +68,23 @@ fn program<M: Machine>(machine: M, zero: bool) {
 /// Puts the policy's access level in force, unless the latch is armed and will do so itself.
 #[inline(always)]
 pub fn apply_access<M: Machine>(machine: M) {
+    // A byte for each level, which is smaller than a table.
+    const LEVELS: u32 =
+        Access::Off.pmuserenr() | Access::Read.pmuserenr() << 8 | Access::Full.pmuserenr() << 16;
+    let implemented = if M::PMUV3 { 0xff } else { pmu::PMUSERENR::EN::SET.value };
     if !machine.pmu_trapped() {
-        machine.write(PMUSERENR, machine.me().pmuserenr.get().into());
+        machine.write(PMUSERENR, LEVELS.wrapping_shr(8 * u32::from(machine.me().access.get())) & implemented);
     }
 }
 
-/// The level that user mode would meet now.
+/// The number of the level that user mode would meet now.
 #[inline(always)]
-pub fn access_in_force<M: Machine>(machine: M) -> Access {
-    let armed = machine.pmu_trapped();
-    Access::from_pmuserenr(if armed {
-        machine.me().pmuserenr.get().into()
+pub fn access_in_force<M: Machine>(machine: M) -> u32 {
+    if machine.pmu_trapped() {
+        machine.me().access.get().into()
     } else {
-        machine.read(PMUSERENR) as u32
-    })
+        Access::from_pmuserenr(machine.read(PMUSERENR) as u32) as u32
+    }
 }
 
 /// Sets a counter's event and filter.

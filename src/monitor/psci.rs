@@ -94,7 +94,9 @@ pub fn cpu_on<M: Machine>(
             outcome
         }
     };
-    lock::hold(machine, claim).unwrap_or(INTERNAL_FAILURE)
+    let outcome = if lock::acquire(machine) { claim() } else { INTERNAL_FAILURE };
+    lock::release(machine);
+    outcome
 }
 
 fn affinity_info<M: Machine>(machine: M, affinity: usize, lowest_level: u32) -> i32 {

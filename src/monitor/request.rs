@@ -11,10 +11,12 @@ use pmuboot_abi::smc::id;
 /// Generous, because an emulated core may wait long for a real one.
 const TIMEOUT_SECONDS: u32 = 4;
 
-const SET_ACCESS: u8 = id::SET_ACCESS as u8;
-const GET_STATE: u8 = id::GET_STATE as u8;
-const READ_COUNTER: u8 = id::READ_COUNTER as u8;
-const SET_EVENT: u8 = id::SET_EVENT as u8;
+// The calls that a core may be asked to carry out, by the low half of their IDs.
+pub(super) const SET_ACCESS: u16 = id::SET_ACCESS as u16;
+pub(super) const GET_STATE: u16 = id::GET_STATE as u16;
+pub(super) const READ_COUNTER: u16 = id::READ_COUNTER as u16;
+pub(super) const SET_EVENT: u16 = id::SET_EVENT as u16;
+pub(super) const LOCK: u16 = id::LOCK as u16;
 
 /// Has a core carry out a checked call, and leaves the results in its `words`; false if it did not in time.
 #[inline(always)]
@@ -23,9 +25,10 @@ pub fn ask<M: Machine>(machine: M, number: usize, call: &[usize; 4]) -> bool {
     if !wait_until_free(machine, core) {
         return false;
     }
-    for (word, argument) in core.words.iter().zip(&call[1..]) {
-        word.set(*argument as u32);
-    }
+    let [w1, w2, w3] = &core.words;
+    w1.set(call[1] as u32);
+    w2.set(call[2] as u32);
+    w3.set(call[3] as u32);
     machine.barrier();
     core.request.set(call[0] as u8);
     if number == machine.number() {
@@ -36,6 +39,7 @@ pub fn ask<M: Machine>(machine: M, number: usize, call: &[usize; 4]) -> bool {
     wait_until_free(machine, core)
 }
 
+#[inline(always)]
 fn wait_until_free<M: Machine>(machine: M, core: &Core) -> bool {
     while core.request.get() != 0 {
         if !keep_waiting(machine) {
@@ -47,20 +51,18 @@ fn wait_until_free<M: Machine>(machine: M, core: &Core) -> bool {
 }
 
 /// Starts the time that [`keep_waiting`] allows.
-#[inline(always)]
 pub fn start_waiting<M: Machine>(machine: M) {
-    let (now, second) = machine.clock();
-    machine.me().deadline.set(now.wrapping_add(second * TIMEOUT_SECONDS));
+    machine.me().deadline.set(machine.ticks().wrapping_add(machine.ticks_a_second() * TIMEOUT_SECONDS));
 }
 
 /// One turn of a wait for another core; false once the time is up.
 ///
 /// Interrupts are masked in the monitor, and that core may be waiting for this one, so this serves requests.
-#[inline(always)]
+#[inline(never)]
 pub fn keep_waiting<M: Machine>(machine: M) -> bool {
     serve(machine);
     machine.relax();
-    machine.me().deadline.get().wrapping_sub(machine.clock().0) as i32 >= 0
+    machine.me().deadline.get().wrapping_sub(machine.ticks()) as i32 >= 0
 }
 
 /// Carries out another core's request, if there is one.
@@ -75,10 +77,10 @@ fn carry_out<M: Machine>(machine: M) {
     let me = machine.me();
     let [w1, w2, w3] = &me.words;
     machine.barrier();
-    match me.request.get() {
+    match me.request.get().into() {
         SET_ACCESS => pmu::apply_access(machine),
         GET_STATE => {
-            w1.set(pmu::access_in_force(machine) as u32);
+            w1.set(pmu::access_in_force(machine));
             w2.set(machine.read(PmuRegister::PMCR) as u32);
             w3.set(machine.read(PmuRegister::PMCNTENSET) as u32);
         }

@@ -73,8 +73,8 @@ impl System {
 /// One core's record.
 #[repr(C, align(32))]
 pub struct Core {
-    /// The PMUSERENR value that the policy asks for.
-    pub pmuserenr: Byte,
+    /// The access level that the policy asks for, by its number.
+    pub access: Byte,
     /// See [`power`].
     pub power: Byte,
     /// The call that this core has yet to carry out, by its ID's low byte; 0 if none.
@@ -125,7 +125,7 @@ impl<const CORES: usize, const COUNTERS: usize, const STARTS: usize> Storage<COR
         Self {
             cores: [const {
                 Core {
-                    pmuserenr: Byte::new(),
+                    access: Byte::new(),
                     power: Byte::new(),
                     request: Byte::new(),
                     words: [const { Word::new() }; 3],
@@ -187,6 +187,12 @@ impl State {
         self.system.cores.get().into()
     }
 
+    /// How many there is room for.
+    #[inline(always)]
+    pub fn max_cores(self) -> usize {
+        self.cores.len()
+    }
+
     /// A core's record.
     #[inline(always)]
     pub fn core(self, number: usize) -> &'static Core {
@@ -241,7 +247,7 @@ pub fn initialise<M: Machine>(machine: M, plan: &Plan) {
 
     let filter = machine.filter().unwrap_or(0);
     for number in 0..state.core_count() {
-        state.core(number).pmuserenr.set(super::pmu::pmuserenr::<M>(options.access));
+        state.core(number).access.set(options.access as u8);
         for index in 0..counters {
             let event = options.events.as_slice().get(index as usize).copied().unwrap_or(0);
             if let Some(slot) = state.event(number, index) {

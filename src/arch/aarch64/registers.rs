@@ -69,6 +69,7 @@ registers! {
     ACTLR_EL3 = "actlr_el3" [CPUACTLR 0 1, CPUECTLR 1 1, L2CTLR 4 1, L2ECTLR 5 1, L2ACTLR 6 1];
     ZCR_EL3 = "S3_6_C1_C2_0" [LEN 0 4];
     SMCR_EL3 = "S3_6_C1_C2_6" [LEN 0 4, EZT0 30 1, FA64 31 1];
+    TPIDR_EL3 = "tpidr_el3";
     CNTFRQ_EL0 = "cntfrq_el0";
 
     CPTR_EL2 = "cptr_el2" [RES1_7_0 0 8, TZ 8 1, RES1_9 9 1, TSM 12 1, RES1_13 13 1];

@@ -9,6 +9,9 @@ use core::arch::global_asm;
 /// The monitor's exception level.
 pub const EL: u8 = if cfg!(level = "el3") { 3 } else { 2 };
 
+// The entry code masks a core's number.
+const _: () = assert!(MONITOR.cores.is_power_of_two());
+
 global_asm!(
     include_str!("reset.s"),
     EL = const EL,

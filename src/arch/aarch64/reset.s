@@ -3,9 +3,13 @@
     add     \register, \register, :lo12:\symbol
 .endm
 
-// TPIDR_ELx holds the core's number for as long as it has power.
 .macro empty_stack
-    mrs     x9, tpidr_el{EL}
+.if {EL} == 3
+    mrs     x9, mpidr_el1
+    and     x9, x9, #({CORES} - 1)
+.else
+    mrs     x9, tpidr_el2
+.endif
     mov     w10, #{STACK_BYTES}
     address x11, __stacks_start + {STACK_BYTES}
     umaddl  x9, w9, w10, x11
@@ -57,13 +61,15 @@ warm_entry:
     mov     x0, #-1
 .endif
 enter:
+.if {EL} == 2
+    msr     tpidr_el2, x1
+.endif
     // Endianness and alignment checks are unknown until this is written.
     movz    x9, #({SCTLR} & 0xffff)
     movk    x9, #({SCTLR} >> 16), lsl #16
     msr     sctlr_el{EL}, x9
     address x9, _start
     msr     vbar_el{EL}, x9
-    msr     tpidr_el{EL}, x1
     msr     spsel, #1
     isb
     empty_stack

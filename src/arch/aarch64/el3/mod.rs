@@ -17,17 +17,26 @@ pub(super) use spin_table::{resume, start};
 
 use super::registers::{MDCR_EL3, SCR_EL3};
 use super::{cpu, features};
+use crate::monitor::state::Core;
 use core::arch::asm;
 use pmuboot_abi::pmu::PMEVTYPER;
 use tock_registers::interfaces::{ReadWriteable, Readable};
 
-/// This core's number.
+/// This core's number. Cores beyond the first cluster never leave the reset code.
 #[inline(always)]
 pub fn number() -> usize {
-    let number;
-    // SAFETY: reads a register that is set at reset and never again, so the compiler may reuse the value.
-    unsafe { asm!("mrs {}, tpidr_el3", out(reg) number, options(pure, nomem, nostack, preserves_flags)) };
-    number
+    cpu::affinity()
+}
+
+/// This core's record.
+#[inline(always)]
+pub fn record() -> &'static Core {
+    let record: *const Core;
+    // SAFETY: `setup::early` points this register at the record, a static, and nothing else writes it.
+    unsafe {
+        asm!("mrs {}, tpidr_el3", out(reg) record, options(nomem, nostack, preserves_flags));
+        &*record
+    }
 }
 
 /// The filter that counts the whole OS, whose kernel may run at EL2.

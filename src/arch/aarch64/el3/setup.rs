@@ -17,6 +17,7 @@ const SPD32_DISABLED: u64 = 0b10;
 /// What must come first after reset. It uses none of the monitor's memory.
 #[inline(always)]
 pub fn early() {
+    TPIDR_EL3.set(core::ptr::from_ref(ThisCore.state().core(ThisCore.number())).expose_provenance() as u64);
     if let Some(errata) = cortex_a53::errata(MIDR_EL1.get() as u32) {
         if errata.clean_evict_deadlock {
             L2ACTLR_EL1.modify(L2ACTLR_EL1::EnableUniqueClean::CLEAR + L2ACTLR_EL1::DisableCleanPush::SET);
