@@ -10,6 +10,7 @@ pub mod stage;
 mod am335x;
 mod armv8_el2;
 mod omap3;
+mod qemu_a15;
 mod qemu_a53;
 mod rm46;
 mod rpi1;
@@ -24,6 +25,7 @@ pub const ALL: &[Board] = &[
     rpi3::BOARD,
     zynqmp::BOARD,
     armv8_el2::BOARD,
+    qemu_a15::BOARD,
     omap3::BOARD,
     am335x::BOARD,
     rpi1::BOARD,

@@ -16,6 +16,17 @@ use aarch64::{el3 as level, gicv3};
 #[cfg(armv6)]
 pub mod armv6;
 
+#[cfg(level = "armv7")]
+mod armv7;
+#[cfg(level = "armv7")]
+pub(crate) use armv7::cpu;
+#[cfg(all(feature = "loader", level = "armv7"))]
+pub(crate) use armv7::loader_entry;
+#[cfg(all(feature = "monitor", level = "armv7"))]
+use armv7::{gicv3, secure as level};
+
+#[cfg(all(feature = "monitor", not(level = "el2"), not(spin_table)))]
+mod boot;
 #[cfg(all(feature = "monitor", not(level = "el2")))]
 mod doorbell;
 #[cfg(feature = "monitor")]
@@ -24,6 +35,8 @@ mod fault;
 mod machine;
 #[cfg(all(feature = "monitor", not(level = "el2")))]
 mod power_control;
+#[cfg(any(feature = "monitor", feature = "loader"))]
+mod system_register;
 
 /// The board's devices.
 // SAFETY: the MMU is off, and every address given to it comes from the board's data or a driver's constants.

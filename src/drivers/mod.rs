@@ -3,6 +3,7 @@
 pub mod bcm2836;
 pub mod bus;
 pub mod cortex_a53;
+pub mod cortex_armv7;
 pub mod fw_cfg;
 pub mod gic;
 pub mod power;

@@ -3,51 +3,10 @@
 // Each program uses a part of these.
 #![allow(dead_code)]
 
-use core::arch::asm;
-use tock_registers::interfaces::{Readable, Writeable};
-use tock_registers::register_bitfields;
-
-/// Defines registers as `aarch64-cpu` does: `NAME.get()`, and fields as `NAME::FIELD`.
-macro_rules! registers {
-    ($($name:ident = $encoding:literal $([$($field:ident $offset:literal $bits:literal),* $(,)?])?;)*) => {$(
-        #[allow(non_snake_case, non_upper_case_globals)]
-        pub mod $name {
-            use super::*;
-            register_bitfields![u64, pub Fields [ALL OFFSET(0) NUMBITS(64) [], $($($field OFFSET($offset) NUMBITS($bits) [],)*)?]];
-            #[allow(unused_imports)]
-            pub use Fields::*;
-
-            pub struct Reg;
-
-            impl Readable for Reg {
-                type T = u64;
-                type R = Fields::Register;
-
-                #[inline(always)]
-                fn get(&self) -> u64 {
-                    let value;
-                    // SAFETY: reading a system register leaves memory alone.
-                    unsafe { asm!(concat!("mrs {}, ", $encoding), out(reg) value, options(nomem, nostack, preserves_flags)) };
-                    value
-                }
-            }
-
-            impl Writeable for Reg {
-                type T = u64;
-                type R = Fields::Register;
-
-                #[inline(always)]
-                fn set(&self, value: u64) {
-                    // SAFETY: none of these registers changes how this exception level sees memory.
-                    unsafe { asm!(concat!("msr ", $encoding, ", {:x}"), in(reg) value, options(nomem, nostack, preserves_flags)) };
-                }
-            }
-        }
-        pub const $name: $name::Reg = $name::Reg;
-    )*};
-}
+use crate::arch::system_register::registers;
 
 registers! {
+    u64;
     ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [EL1 4 4, EL2 8 4, GIC 24 4, SVE 32 4, AMU 44 4, CSV2 56 4];
     ID_AA64PFR1_EL1 = "id_aa64pfr1_el1" [MTE 8 4, SME 24 4];
     ID_AA64DFR0_EL1 = "id_aa64dfr0_el1" [PMUVer 8 4, PMSVer 32 4, TraceBuffer 44 4];

@@ -3,17 +3,19 @@
 mod exceptions;
 mod setup;
 
-#[cfg(not(spin_table))]
-mod boot;
 #[cfg(spin_table)]
 mod spin_table;
 
-#[cfg(not(spin_table))]
-pub(super) use boot::{resume, start};
 pub(super) use exceptions::{smc, trap};
 pub use setup::enter_os;
 #[cfg(spin_table)]
 pub(super) use spin_table::{resume, start};
+#[cfg(not(spin_table))]
+pub use {
+    super::reset::run_loader,
+    crate::arch::boot::{resume, start},
+    setup::{early, enter_os as boot_os, with_options},
+};
 
 use super::registers::{MDCR_EL3, SCR_EL3};
 use super::{cpu, features};

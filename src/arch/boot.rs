@@ -1,10 +1,8 @@
-//! From reset to the OS, on boards with PSCI.
+//! From reset to the OS, for the Secure monitors that have no spin table.
 
-use super::setup;
+use super::machine::ThisCore;
+use super::{cpu, doorbell, level};
 use crate::MONITOR;
-use crate::arch::aarch64::{cpu, reset};
-use crate::arch::doorbell;
-use crate::arch::machine::ThisCore;
 use crate::monitor::machine::PowerControl;
 use crate::monitor::state::{self, Byte, Word};
 use crate::monitor::{pmu, psci};
@@ -16,11 +14,11 @@ static AT_EL1: Byte = Byte::new();
 
 /// Each core comes here from reset.
 pub extern "C" fn start(argument: usize, number: usize) -> ! {
-    setup::early();
+    level::early();
     doorbell::init_core(number);
-    if number == 0 {
+    if number == 0 || MONITOR.cores == 1 {
         // SAFETY: this is the boot core, and the others wait below.
-        unsafe { reset::run_loader(argument) }
+        unsafe { level::run_loader(argument) }
     }
     // RAM may hold anything, the last boot's state included, until the first CPU_ON rings.
     while !ThisCore.wait_for_interrupt() {}
@@ -37,9 +35,9 @@ pub extern "C" fn resume(plan: &Plan) -> ! {
     doorbell::init();
     with_options();
     pmu::start(ThisCore);
-    ThisCore.enter_os(entry, plan.tree)
+    level::boot_os(entry, plan.tree)
 }
 
 fn with_options() {
-    setup::with_options(TIMER_HZ.get(), AT_EL1.get() != 0);
+    level::with_options(TIMER_HZ.get(), AT_EL1.get() != 0);
 }
