@@ -9,7 +9,8 @@ pub const BOARD: Board = Board {
     started_by: "armstub= in config.txt",
     checked: Checked::RegisterModel("its c15 registers in Unicorn; boots on QEMU raspi0"),
     core: Core::Arm1176,
-    console: Some(Uart::Pl011(0x2020_1000)),
+    // The BCM2835 has the same two UARTs, and a Zero W puts the mini UART on its pins.
+    console: Some(Uart::Bcm2837(0x2000_0000)),
     latch: true,
     kind: Kind::Stage(Stage { image: Region::new(0, STAGE_BYTES as u64), ti: None }),
 };

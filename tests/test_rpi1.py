@@ -55,6 +55,13 @@ def test_a_damaged_options_block_closes_access_and_costs_no_boot():
     assert (report["pmu"]["user"], report["sder"]) == (0, 0)
 
 
+def test_a_uart_that_is_off_costs_a_single_wait():
+    report = run(image("rpi1"), dead_uart=True)
+    assert (report["console"], report["pmu"]["user"]) == ("", 1)
+    # One wait is 2**17 polls of a few instructions, and the line has some hundred bytes.
+    assert 2**17 < report["pmu"]["cycles"] < 10 * 2**17
+
+
 def test_boot_data_written_over_the_stub_costs_the_counters_but_not_the_boot():
     report = run(image("rpi1"), device_tree=0x100)
     assert (report["console"], report["pmu"]["user"]) == ("", 0)

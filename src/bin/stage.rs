@@ -39,15 +39,17 @@ extern "C" fn stage_main(image: usize) -> u32 {
 fn run(pmu: &impl Pmu, gates: Gates) {
     // The slot is filled in after linking, so the compiler must not know what it reads.
     // A volatile copy would do as well, at a third of the stage's size.
-    stage::run(pmu, gates, core::hint::black_box(&BLOCK), &mut BoardConsole);
+    stage::run(pmu, gates, core::hint::black_box(&BLOCK), &mut BoardConsole { working: true });
 }
 
-/// A type of its own, so that only this board's UART is compiled in.
-struct BoardConsole;
+/// Gives up at the first byte that is not taken, so that a UART that is off costs one wait and not one a byte.
+struct BoardConsole {
+    working: bool,
+}
 
 impl Console for BoardConsole {
     fn byte(&mut self, byte: u8) {
-        Serial { bus: BUS, uart: const { BOARD.console } }.byte(byte);
+        self.working = self.working && Serial { bus: BUS, uart: const { BOARD.console } }.send(byte);
     }
 }
 

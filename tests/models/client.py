@@ -31,6 +31,8 @@ class Scenario:
     niden: bool = True
     spniden: bool = False
     dead_clock: bool = False
+    dead_uart: bool = False
+    """The Pi's UART never takes a byte."""
     firewall: bool = False
     """Reads of the debug block take a data abort."""
     device_tree: int = 0x0EFF_0000

@@ -13,10 +13,10 @@ STUB_MAGIC = 0x5AFE_570B
 
 
 class Pl011(Device):
-    """An enabled transmitter that always has room."""
+    """A transmitter that always has room, or never."""
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__({0x30: 0x301})
+    def __init__(self, machine: Machine, full: bool) -> None:
+        super().__init__({0x18: full << 5})
         self.machine = machine
 
     def write(self, offset: int, value: int) -> None:
@@ -31,7 +31,8 @@ class Rpi1:
         self.scenario = scenario
         self.machine = Machine(arm.UC_CPU_ARM_1176, Arm1176(lambda: scenario.spniden), True)
         self.machine.uc.mem_map(0, 0x1000_0000)
-        self.machine.map_device(0x2020_1000, Pl011(self.machine))
+        self.machine.map_device(0x2020_0000, Device())  # pin functions
+        self.machine.map_device(0x2020_1000, Pl011(self.machine, scenario.dead_uart))
 
     def load(self) -> int:
         """Load the stub, and fill in its four words if it asks for that."""
