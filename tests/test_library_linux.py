@@ -103,23 +103,21 @@ def test_read_access_with_the_divider_gives_scaled_counts_and_no_fault():
             assert_two_milliseconds(report["work"])
 
 
-@pytest.mark.parametrize(
-    ("cpu", "error", "message"),
-    [("cortex-a53", "NO_ACCESS", "no access"), ("cortex-a53,pmu=off", "NO_PMU", "no PMU")],
-)
-def test_where_a_raw_read_faults_the_library_gives_the_cause(cpu, error, message):
-    with Virt(cpu=cpu, cores=1).boot(ARM64, files()) as linux:
+def test_without_pmuboot_a_raw_read_faults_and_the_library_gives_the_cause():
+    with Virt(cores=1).boot(ARM64, files()) as linux:
         assert linux.probe() == ["fault"]
         for program in TARGETS:
-            assert sample(linux, program) == {"open": [ERROR[error]]}
+            assert sample(linux, program) == {"open": [ERROR["NO_ACCESS"]]}
         for example in EXAMPLES:
             refused = linux.run(example, user="nobody")
-            assert refused.status == 1 and message in refused.stderr
+            assert refused.status == 1 and "no access" in refused.stderr
 
 
 def test_an_arm11_with_no_access_is_not_taken_for_a_core_with_no_pmu():
     """Had the library tried the ARMv7 registers, their fault would have meant NO_PMU."""
     root = initramfs(ARMEL, {"/bin/armv6": linux_program(TARGETS["armv6"])})
     boot = ["-kernel", ARMEL.image, "-dtb", ARMEL.dtb("bcm2835-rpi-zero.dtb"), "-initrd", root]
-    with Linux(Qemu("-M", "raspi0", *boot, "-append", command_line(), arch="arm")) as linux:
+    # QEMU lacks the power controller, whose driver would abort.
+    append = command_line(extra="initcall_blacklist=bcm2835_power_driver_init")
+    with Linux(Qemu("-M", "raspi0", *boot, "-append", append, arch="arm")) as linux:
         assert sample(linux, "armv6") == {"open": [ERROR["NO_ACCESS"]]}

@@ -1,4 +1,4 @@
-/* One block at BASE, vectors first. QEMU starts with RAM zeroed. */
+/* One block at BASE, vectors first. */
 ENTRY(_start)
 SECTIONS {
 	. = BASE;
@@ -6,5 +6,5 @@ SECTIONS {
 	.rodata : { *(.rodata*) }
 	.ARM.exidx : { *(.ARM.exidx*) }
 	.data : { *(.data*) }
-	.bss : { *(.bss*) }
+	.bss : ALIGN(16) { bss_start = .; *(.bss*) . = ALIGN(16); bss_end = .; }
 }

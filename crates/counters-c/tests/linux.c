@@ -91,7 +91,7 @@ static void measure(const char *name, void (*during)(void))
     pmuboot_sample sample = {0};
     move_to(0);
     if (during == zero)
-        set_pmccntr(0x70000000);
+        set_pmccntr(0x10000000);
     int64_t began = now();
     pmuboot_start(&pmu, &measurement);
     during();

@@ -8,7 +8,12 @@
 	.global _start, print, faults_in_user_mode
 
 #ifdef __aarch64__
-_start:	ldr x0, =stack_top
+_start:	ldr x0, =bss_start
+	ldr x1, =bss_end
+1:	str xzr, [x0], #8
+	cmp x0, x1
+	b.lo 1b
+	ldr x0, =stack_top
 	mov sp, x0
 	adr x0, vectors
 	msr vbar_el1, x0
@@ -69,7 +74,13 @@ _start:	b reset
 	.endr
 	b interrupt
 
-reset:	cps #IRQ
+reset:	ldr r0, =bss_start
+	ldr r1, =bss_end
+	mov r2, #0
+1:	str r2, [r0], #4
+	cmp r0, r1
+	blo 1b
+	cps #IRQ
 	ldr sp, =irq_stack_top
 	cps #SUPERVISOR
 	ldr sp, =stack_top
