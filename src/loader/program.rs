@@ -10,7 +10,7 @@ use crate::plan::{Entry, Plan, Resume};
 use crate::{BOARD, MONITOR};
 use core::fmt::{self, Write};
 use pmuboot_abi::Options;
-use pmuboot_abi::block::{Block, Slot};
+use pmuboot_abi::block::{Block, Next, Slot};
 use pmuboot_boards::Region;
 use pmuboot_boards::monitor::Handoff;
 
@@ -39,6 +39,8 @@ pub struct Boot {
     pub resume: Option<Resume>,
     /// The image's block, unless it is damaged.
     pub block: Option<Block>,
+    /// What the block says that the image carries, damaged or not.
+    pub next: Next,
     /// Editing the tree has already failed.
     second_attempt: bool,
 }
@@ -78,7 +80,7 @@ pub extern "C" fn main(argument: usize, resume: Option<Resume>, resident_bytes: 
         say!("{}: no monitor, and the PMU is left alone", loader_entry::WRONG_LEVEL);
     }
     let (image, resident_bytes) = (image as u64, resident_bytes as u64);
-    let boot = Boot { argument, image, resident_bytes, resume, block, second_attempt: false };
+    let boot = Boot { argument, image, resident_bytes, resume, block, next: Next::unchecked(&slot.0), second_attempt: false };
     // SAFETY: one core runs the loader.
     unsafe { (&raw mut ATTEMPT).cast::<Boot>().write(boot) };
     attempt(boot)

@@ -11,7 +11,7 @@ use crate::plan::{Entry, Plan};
 use crate::{BOARD, MONITOR};
 use alloc::vec;
 use crc::{CRC_32_ISO_HDLC, Crc, Table};
-use pmuboot_abi::block::{self, Block, Firmware};
+use pmuboot_abi::block::{self, Firmware, Next};
 use pmuboot_boards::Region;
 
 /// QEMU's default, for when no tree says more.
@@ -24,14 +24,10 @@ static CRC: Crc<u32, Table<1>> = Crc::<u32, Table<1>>::new(&CRC_32_ISO_HDLC);
 /// Fills in the plan, which has no entry if nothing can be started.
 pub fn prepare(boot: &Boot, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
     let device = FwCfg { bus: BUS, base: fw_cfg };
-    let carried = match boot.block.map(|block| carried_kernel(boot.image, &block)) {
-        Some(Ok(carried)) => carried,
-        Some(Err(())) => {
-            say!("the image is damaged: what it carries has the wrong checksum; trying -kernel");
-            None
-        }
-        None => None,
-    };
+    if let Some(block) = boot.block {
+        check_firmware(block.firmware);
+    }
+    let carried = carried_kernel(boot.next);
 
     let cpus = device.number(Key::Cpus) as usize;
     plan.cores = cpus.clamp(1, MONITOR.cores);
@@ -72,27 +68,34 @@ pub fn prepare(boot: &Boot, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
     }
 }
 
-/// Checks the firmware, and returns the kernel that the image carries; an error if that is damaged.
-fn carried_kernel(image: u64, block: &Block) -> Result<Option<&'static [u8]>, ()> {
-    let part = |from: u64, to: u64| {
-        let (from, to) = (from.max(1), to.min(MONITOR.image.bytes));
-        // SAFETY: within the image's flash, and not at address 0.
-        unsafe { memory::bytes(Region::new(image + from, to.saturating_sub(from))) }
-    };
-    let at = u64::from(block.firmware.block_offset);
+/// Part of the image, cut to what flash holds.
+fn flash(from: u64, to: u64) -> &'static [u8] {
+    let (from, to) = (from.max(1), to.min(MONITOR.image.bytes));
+    // SAFETY: within the flash, which nothing writes, and not at address 0.
+    unsafe { memory::bytes(Region::new(MONITOR.image.base + from, to.saturating_sub(from))) }
+}
+
+fn check_firmware(firmware: Firmware) {
+    let at = u64::from(firmware.block_offset);
     let mut digest = CRC.digest();
-    digest.update(part(Firmware::UNCHECKED as u64, at));
-    digest.update(part(at + block::BYTES as u64, block.firmware.bytes.into()));
-    if digest.finalize() != block.firmware.crc {
+    digest.update(flash(Firmware::UNCHECKED as u64, at));
+    digest.update(flash(at + block::BYTES as u64, firmware.bytes.into()));
+    if digest.finalize() != firmware.crc {
         say!("the image is damaged: the firmware has the wrong checksum; going on all the same");
     }
+}
 
-    let at = u64::from(block.next.offset);
-    match part(at, at + u64::from(block.next.bytes)) {
-        _ if block.next.bytes == 0 => Ok(None),
-        next if CRC.checksum(next) == block.next.crc => Ok(Some(next)),
-        _ => Err(()),
+/// The kernel that the image carries, if it is whole.
+fn carried_kernel(next: Next) -> Option<&'static [u8]> {
+    if next.bytes == 0 {
+        return None;
     }
+    let kernel = flash(next.offset.into(), u64::from(next.offset) + u64::from(next.bytes));
+    if CRC.checksum(kernel) != next.crc {
+        say!("the image is damaged: what it carries has the wrong checksum; trying -kernel");
+        return None;
+    }
+    Some(kernel)
 }
 
 fn lay_out(device: &FwCfg<Physical>, carried: Option<&[u8]>, ram: Region) -> Result<Layout, kernel::Error> {

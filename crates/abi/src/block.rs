@@ -84,6 +84,15 @@ pub struct Next {
     pub entry: u32,
 }
 
+impl Next {
+    /// What a block says, even a damaged one. Trust it only if the bytes that it points to have its CRC.
+    #[inline]
+    pub fn unchecked(bytes: &[u8; BYTES]) -> Self {
+        let field = |index: usize| word(bytes, AT_NEXT + 4 * index);
+        Self { offset: field(0), bytes: field(1), crc: field(2), load: field(3), entry: field(4) }
+    }
+}
+
 /// Why a block was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -147,7 +156,7 @@ impl Block {
     #[inline]
     pub fn decode(bytes: &[u8; BYTES]) -> Result<Self, Error> {
         // Nothing here may panic: a run-once stage that could does not link.
-        let word = |at: usize| bytes.as_chunks().0.get(at / 4).map_or(0, |word| u32::from_le_bytes(*word));
+        let word = |at| word(bytes, at);
         let half = |at: usize| bytes.as_chunks().0.get(at / 2).map_or(0, |half| u16::from_le_bytes(*half));
         // Before the checksum, which a later version may keep elsewhere.
         if word(AT_VERSION) != VERSION {
@@ -180,13 +189,7 @@ impl Block {
                 crc: word(AT_FIRMWARE + 8),
                 resident_bytes: word(AT_FIRMWARE + 12),
             },
-            next: Next {
-                offset: word(AT_NEXT),
-                bytes: word(AT_NEXT + 4),
-                crc: word(AT_NEXT + 8),
-                load: word(AT_NEXT + 12),
-                entry: word(AT_NEXT + 16),
-            },
+            next: Next::unchecked(bytes),
         })
     }
 
@@ -232,6 +235,11 @@ impl Slot {
         *bytes.first_chunk_mut().unwrap() = MAGIC;
         Self(bytes)
     };
+}
+
+#[inline]
+fn word(bytes: &[u8; BYTES], at: usize) -> u32 {
+    bytes.as_chunks().0.get(at / 4).map_or(0, |word| u32::from_le_bytes(*word))
 }
 
 // No table: it would take a quarter of a run-once stage.

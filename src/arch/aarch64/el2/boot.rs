@@ -19,6 +19,9 @@ pub extern "C" fn start(tree: usize) -> ! {
         let start = ThisCore.state().start(ThisCore.number());
         enter_os(start.entry.get(), start.context.get())
     }
+    // Fetching the loader uncached would hold up the boot for seconds.
+    cpu::invalidate_instruction_cache();
+    SCTLR_EL2.modify(SCTLR_EL2::I::SET);
     // SAFETY: only the boot core runs until the OS asks for another.
     unsafe { reset::run_loader(tree) }
 }
