@@ -31,7 +31,7 @@ impl Counter {
     }
 }
 
-/// What [`Pmu::enable`] sets.
+/// What `Pmu::enable` sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setup {
     /// What user mode may do.
@@ -141,7 +141,7 @@ impl<M: Machine> Pmu<M> {
         })
     }
 
-    /// The second half of [`Pmu::enable`], for a privileged [`Machine`].
+    /// The second half of `Pmu::enable`, for a privileged [`Machine`].
     pub fn set_up(&self, setup: Setup) -> Result<(), Error> {
         if !self.bank.machine.privileged() {
             return Err(Error::NoAccess);
