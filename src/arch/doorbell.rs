@@ -7,7 +7,15 @@ use pmuboot_boards::monitor::{Doorbell, Gic};
 
 #[inline(always)]
 fn redistributors(gic: Gic) -> Option<usize> {
-    gic.redistributors.filter(|_| gicv3::present())
+    // The core alone cannot tell: QEMU's a64fx claims a GICv3 beside a GICv2.
+    gic.redistributors.filter(|_| gic::is_v3(BUS, gic))
+}
+
+/// Whether the board's GIC is a GICv3.
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+pub fn is_gicv3() -> bool {
+    matches!(MONITOR.doorbell, Doorbell::Gic(gic) if redistributors(gic).is_some())
 }
 
 /// Sets up what all cores share.

@@ -20,6 +20,8 @@ const GICD_CTLR_ARE_S_AND_NS: u32 = 3 << 4;
 const GICD_CTLR_RWP: u32 = 1 << 31;
 const GICD_TYPER: usize = 0x004;
 const GICD_TYPER_IT_LINES: u32 = 0x1f;
+/// Zero on a GICv2.
+const GICD_TYPER_ID_BITS: u32 = 0x1f << 19;
 // A redistributor's SGI frame has these three at the same offsets.
 const IGROUPR: usize = 0x080;
 const ISENABLER: usize = 0x100;
@@ -42,6 +44,12 @@ const GICR_WAKER: usize = 0x14;
 const GICR_WAKER_PROCESSOR_SLEEP: u32 = 1 << 1;
 const GICR_WAKER_CHILDREN_ASLEEP: u32 = 1 << 2;
 const GICR_FRAME: usize = 0x1_0000;
+
+/// Whether the GIC is a GICv3 or later.
+#[inline(always)]
+pub fn is_v3(bus: impl Bus, gic: Gic) -> bool {
+    bus.read(gic.distributor + GICD_TYPER) & GICD_TYPER_ID_BITS != 0
+}
 
 /// Hands all shared interrupts to the OS and enables the doorbell's group.
 pub fn init_distributor(bus: impl Bus, gic: Gic, v3: bool) {

@@ -80,7 +80,15 @@ pub extern "C" fn main(argument: usize, resume: Option<Resume>, resident_bytes: 
         say!("{}: no monitor, and the PMU is left alone", loader_entry::WRONG_LEVEL);
     }
     let (image, resident_bytes) = (image as u64, resident_bytes as u64);
-    let boot = Boot { argument, image, resident_bytes, resume, block, next: Next::unchecked(&slot.0), second_attempt: false };
+    let boot = Boot {
+        argument,
+        image,
+        resident_bytes,
+        resume,
+        block,
+        next: Next::unchecked(&slot.0),
+        second_attempt: false,
+    };
     // SAFETY: one core runs the loader.
     unsafe { (&raw mut ATTEMPT).cast::<Boot>().write(boot) };
     attempt(boot)

@@ -9,7 +9,7 @@ use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
 use dtoolkit::{Node, Property, ToPropertyValue};
 use pmuboot_boards::Region;
 
-/// The largest tree that the loader edits. The largest in Debian's kernels is a quarter of this.
+/// The largest tree that the loader edits. The heap may limit it further: editing takes ten times its size.
 pub const MAX_BYTES: usize = 1 << 20;
 /// The deepest nesting that it edits; the stack limits it.
 pub const MAX_DEPTH: usize = 24;

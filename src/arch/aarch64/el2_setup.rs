@@ -29,7 +29,7 @@ pub fn reset_el1() {
 
 /// Makes EL2 trap nothing but the HCR_EL2 bits in `traps`, and hand EL1 every counter and feature.
 #[inline(always)]
-pub fn reset_el2(traps: u64) {
+pub fn reset_el2(traps: u64, gicv3: bool) {
     SCTLR_EL2.set(SCTLR_RES1);
     HCR_EL2.set(
         HCR_EL2::RW::SET.value
@@ -59,7 +59,7 @@ pub fn reset_el2(traps: u64) {
     VMPIDR_EL2.set(MPIDR_EL1.get());
     cpu::isb();
 
-    if features::gicv3() {
+    if gicv3 {
         ICC_SRE_EL2.set(ICC_SRE_ON);
         cpu::isb();
         // Firmware that runs a GICv3 in its GICv2 mode keeps this clear.

@@ -6,12 +6,6 @@ use super::registers::*;
 use crate::drivers::gic::{DOORBELL, FIRST_SPECIAL, PRIORITY_MASK_OPEN};
 use tock_registers::interfaces::{Readable, Writeable};
 
-/// Whether the core is wired to a GICv3.
-#[inline(always)]
-pub fn present() -> bool {
-    super::features::gicv3()
-}
-
 /// Lets the doorbell through.
 pub fn init_core() {
     ICC_SRE_EL3.set(ICC_SRE_ON);

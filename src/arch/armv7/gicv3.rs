@@ -1,8 +1,4 @@
-//! No ARMv7 core has a GICv3's system registers, so nothing calls past [`present`].
-
-pub fn present() -> bool {
-    false
-}
+//! No ARMv7 core has a GICv3's system registers, so no ARMv7 board names redistributors and none of this runs.
 
 pub fn init_core() {}
 

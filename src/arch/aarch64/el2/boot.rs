@@ -38,7 +38,10 @@ pub extern "C" fn resume(plan: &Plan) -> ! {
 
 fn enter_os(entry: usize, context: usize) -> ! {
     let hide_pmu = ThisCore.state().system.has(feature::LATCH);
-    el2_setup::reset_el2(HCR_EL2::TSC::SET.value | features::when(hide_pmu, HCR_EL2::TID3::SET));
+    el2_setup::reset_el2(
+        HCR_EL2::TSC::SET.value | features::when(hide_pmu, HCR_EL2::TID3::SET),
+        features::gicv3(),
+    );
     el2_setup::reset_el1();
     SCTLR_EL2.modify(SCTLR_EL2::I::SET);
     pmu::start(ThisCore);

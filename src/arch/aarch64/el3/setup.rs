@@ -4,6 +4,7 @@ use crate::arch::aarch64::el2_setup::{self, SCTLR_RES1, SPSR_DAIF};
 use crate::arch::aarch64::features::{self, when};
 use crate::arch::aarch64::registers::*;
 use crate::arch::aarch64::{cpu, reset};
+use crate::arch::doorbell;
 use crate::arch::machine::ThisCore;
 use crate::drivers::cortex_a53;
 use crate::monitor::machine::Machine;
@@ -83,7 +84,7 @@ pub fn with_options(timer_hz: u32, at_el1: bool) {
 #[cfg_attr(spin_table, inline(always))]
 pub fn enter_os(entry: usize, context: usize) -> ! {
     if features::el2() {
-        el2_setup::reset_el2(0);
+        el2_setup::reset_el2(0, doorbell::is_gicv3());
     }
     el2_setup::reset_el1();
     let mode = if SCR_EL3.is_set(SCR_EL3::HCE) { SPSR_EL3::M::EL2h } else { SPSR_EL3::M::EL1h };
