@@ -8,6 +8,7 @@ import uuid
 from enum import IntEnum, IntFlag
 
 SMC64 = 1 << 30
+SVE_HINT = 1 << 16
 
 
 class Standard(IntEnum):

@@ -71,6 +71,12 @@ class Debugger:
             part = data[at : at + 1024]
             self._ask(f"M{address + at:x},{len(part):x}:{part.hex()}")
 
+    def run_until_read(self, address: int) -> None:
+        """Runs the machine up to, and not into, the first load of this word."""
+        self._ask(f"Z3,{address:x},4")
+        assert "rwatch" in self._ask("c")
+        self._ask(f"z3,{address:x},4")
+
     def close(self) -> None:
         self._ask("D;1")
         self._socket.close()

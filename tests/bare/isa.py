@@ -36,21 +36,24 @@ class Reg(Enum):
     PMCCFILTR = (3, 3, 14, 15, 7), None
     MIDR = (3, 0, 0, 0, 0), (0, 0, 0, 0)
     MPIDR = (3, 0, 0, 0, 5), (0, 0, 0, 5)
-    ID_AA64PFR0 = (3, 0, 0, 4, 0), None
+    ID_DFR0 = (3, 0, 0, 1, 2), None
     ID_AA64DFR0 = (3, 0, 0, 5, 0), None
-    SCTLR = (3, 0, 1, 0, 0), (0, 1, 0, 0)
     TPIDR = (3, 0, 13, 0, 4), (0, 13, 0, 4)
     SP_EL0 = (3, 0, 4, 1, 0), None
-    ELR_EL1 = (3, 0, 4, 0, 1), None
     CNTFRQ = (3, 3, 14, 0, 0), (0, 14, 0, 0)
     CNTVCT = (3, 3, 14, 0, 2), None
     CNTV_TVAL = (3, 3, 14, 3, 0), (0, 14, 3, 0)
     CNTV_CTL = (3, 3, 14, 3, 1), (0, 14, 3, 1)
     ICC_PMR = (3, 0, 4, 6, 0), (0, 4, 6, 0)
-    ICC_IAR1 = (3, 0, 12, 12, 0), (0, 12, 12, 0)
-    ICC_EOIR1 = (3, 0, 12, 12, 1), (0, 12, 12, 1)
     ICC_IGRPEN1 = (3, 0, 12, 12, 7), (0, 12, 12, 7)
+    VPIDR_EL2 = (3, 4, 0, 0, 0), None
+    VMPIDR_EL2 = (3, 4, 0, 0, 5), None
+    HCR_EL2 = (3, 4, 1, 1, 0), None
     MDCR_EL2 = (3, 4, 1, 1, 1), None
+    CPTR_EL2 = (3, 4, 1, 1, 2), None
+    VBAR_EL2 = (3, 4, 12, 0, 0), None
+    TPIDR_EL2 = (3, 4, 13, 0, 2), None
+    CNTVOFF_EL2 = (3, 4, 14, 0, 3), None
 
     def __init__(self, a64: tuple[int, ...], a32: tuple[int, ...] | None) -> None:
         self.a64, self.a32 = a64, a32

@@ -15,6 +15,7 @@ from .abi import (
     CYCLES,
     POWER_DOWN,
     SMC64,
+    SVE_HINT,
     UID,
     Access,
     Affinity,
@@ -79,7 +80,9 @@ class Model:
         choose = self.random
         known = choose.choice([*Call, *Call, *Standard, Call.SET_ACCESS, Call.SET_EVENT])
         strays = [choose.getrandbits(32), known ^ 1 << choose.randrange(32), known | SMC64]
-        return int(known) if choose.random() < 0.75 else choose.choice(strays)
+        function = int(known) if choose.random() < 0.75 else choose.choice(strays)
+        # At EL2 the firmware below decides whether this bit is a hint or part of the ID.
+        return function if self.setup.cross_core else function & ~SVE_HINT
 
     def random_call(self, may_lock: bool) -> list[int]:
         choose, number = self.random, self._number
@@ -178,9 +181,14 @@ class Model:
                 locked = self.locked.visible(reply.began, reply.ended)
                 allowed = {Status.LOCKED if lock else Status.DONE for lock in locked}
                 if self._change(caller, call) is None:
-                    allowed = allowed - {Status.DONE} | {Status.BAD_ARGUMENT}
+                    # Whether a core is out of reach shows only under the lock.
+                    allowed &= set() if self.setup.cross_core else {Status.LOCKED}
+                    allowed.add(Status.BAD_ARGUMENT)
                 assert status in allowed
-            case Call.GET_STATE | Call.READ_COUNTER | Call.GET_ENTRIES:
+            case Call.GET_ENTRIES:
+                assert status == (Status.DONE if first < self.cores else Status.BAD_ARGUMENT)
+                return 1 + (first < self.cores)
+            case Call.GET_STATE | Call.READ_COUNTER:
                 return self._check_query(caller, function, first, second, reply)
             case _:
                 assert status == self._standard(function, first)
@@ -191,7 +199,7 @@ class Model:
         refusals = set()
         if bad_index or not self._reachable(caller, core):
             refusals.add(Status.BAD_ARGUMENT)
-        if core in self.off:
+        if core in self.off and self.psci:  # a core that waits on a spin table answers
             refusals.add(Status.CORE_OFF)
         assert reply.status in (refusals or {Status.DONE})
         if refusals:
@@ -201,7 +209,7 @@ class Model:
             assert reply.values[2] & 0xF809 == self.counters << 11 | 1
             assert reply.values[3] & WORD == 1 << 31 | (1 << self.counters) - 1
             return 4
-        return 3 if function == Call.READ_COUNTER else 2
+        return 3
 
     def round(self, length: int, may_lock: bool = False) -> None:
         """Every core that is on makes `length` calls, all at once."""

@@ -9,8 +9,9 @@ SECTIONS
     .rela.dyn : { *(.rela .rela.*) }
     ASSERT(SIZEOF(.rela.dyn) == 0, "the guest does not relocate itself")
 
-    /* Nothing clears this: a new machine's RAM is zero, and a reset must keep the mailboxes. */
-    .shared 0x40210000 (NOLOAD) : { KEEP(*(.bss.shared)) *(.bss .bss.*) }
+    /* Nothing clears this, since a reset must keep the mailboxes. It lies beyond what any loader
+       uses, where a new machine's RAM is still zero. */
+    .shared 0x41200000 (NOLOAD) : { KEEP(*(.bss.shared)) *(.bss .bss.*) }
     .stacks (NOLOAD) : ALIGN(4096) { __stacks = .; . += 8 * 4096; }
 
     /DISCARD/ : { *(.ARM.exidx .ARM.exidx.*) *(.eh_frame) }

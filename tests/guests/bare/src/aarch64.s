@@ -45,7 +45,7 @@ __image:
     mrs x5, cntvct_el0
     b first_entry
     .quad 0                         // arm64 Image header: text_offset,
-    .quad 0x400000                  // image_size,
+    .quad 0x1400000                 // image_size,
     .quad 0xa                       // flags (4 KiB pages, any address)
     .quad 0, 0, 0
     .ascii "ARM\x64"
