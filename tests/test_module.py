@@ -1,0 +1,224 @@
+"""The kernel module, and `pmuctl access` and `read` on top of it, with and without a monitor."""
+
+import re
+import shutil
+from dataclasses import dataclass
+
+import pytest
+
+from harness.assets import ARM64, ARM64_BACKPORTS, ARMHF, ROOT, Kernel, scratch, shipped
+from harness.commands import build_module, image, run
+from harness.devicetree import POWER_DOWN
+from harness.monitor import SYSFS, module_file
+from harness.pmuctl import assert_refused, column, doctor, holding, tools
+from harness.virt import Virt
+
+CORES = 4
+
+
+@dataclass(frozen=True)
+class Setup:
+    kernel: Kernel
+    backend: str
+
+    def boot(self):
+        files = tools(self.kernel) | module_file(self.kernel)
+        if self.backend == "monitor":
+            return Virt(image("qemu-a53")).boot(self.kernel, files)
+        if self.backend == "el2-monitor":
+            wrapped = image("armv8-el2", "--next", self.kernel.image)
+            return Virt().boot(self.kernel, files, image=wrapped)
+        if self.kernel.is_64_bit:
+            return Virt().boot(self.kernel, files)
+        machine = Virt(cpu="cortex-a15")
+        tree = machine.device_tree()
+        # QEMU leaves this node empty, and the kernel's own PMU driver should be in play.
+        tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
+        tree.set("/pmu", "interrupts", 1, 7, 0xF04)
+        return machine.boot(self.kernel, files, tree=tree)
+
+    @property
+    def unaided(self):
+        """What a raw read does with no module loaded."""
+        return "fault" if self.backend == "module" else "counting"
+
+
+SETUPS = [
+    Setup(ARM64, "module"),
+    Setup(ARM64_BACKPORTS, "module"),
+    Setup(ARMHF, "module"),
+    Setup(ARM64, "monitor"),
+    Setup(ARM64_BACKPORTS, "monitor"),
+    Setup(ARM64, "el2-monitor"),
+]
+
+
+def counts(linux, cpu):
+    """Another core's counters, read from core 1 through the module."""
+    return [int(n) for n in linux.check(f"taskset -c 1 cat {SYSFS}/cpu{cpu}/counters").split()]
+
+
+@pytest.mark.parametrize(
+    "setup", SETUPS, ids=lambda setup: f"{setup.kernel}-{setup.backend}", scope="class"
+)
+class TestModule:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def unloaded(cls, setup):
+        with setup.boot() as linux:
+            yield linux
+
+    @pytest.fixture
+    def linux(self, unloaded, setup):
+        unloaded.check("insmod /pmuboot.ko")
+        assert unloaded.check(f"cat {SYSFS}/backend") == setup.backend
+        yield unloaded
+        unloaded.run("rmmod pmuboot")
+
+    def test_before_loading_only_a_monitor_gives_access(self, unloaded, setup):
+        assert unloaded.probe() == [setup.unaided] * CORES
+        report = doctor(unloaded)
+        assert report["ok"] == (setup.unaided == "counting")
+        assert_refused(unloaded.run("pmuctl access off"), "modprobe pmuboot")
+        if setup.backend == "module":
+            board = "qemu-a53" if setup.kernel.is_64_bit else "qemu-a15"
+            assert all(f"--board {board}" in remedy for remedy in column(report, "remedy"))
+            assert all("perf driver" in owner for owner in column(report, "owner"))
+            assert any("perf_user_access" in n for n in report["notes"]) == setup.kernel.is_64_bit
+            assert_refused(unloaded.run("pmuctl stat -- true"), "access is off")
+            assert_refused(unloaded.run("pmuctl read"), "access is off")
+        if setup.kernel.is_64_bit:
+            picked, motion = unloaded.check("cpucycles", "nobody").split()
+            assert (picked == "arm64-pmc") == (setup.backend != "module") and motion == "counting"
+
+    def test_each_level_decides_what_a_program_can_do(self, linux, setup):
+        levels = {
+            "off": ("fault", "fault"),
+            "read": ("counting", "fault"),
+            "full": ("counting", "counting"),
+        }
+        if not setup.kernel.is_64_bit:
+            del levels["read"]
+            assert_refused(linux.run("pmuctl access read"), "only the levels")
+        for level, (reading, writing) in levels.items():
+            linux.check(f"pmuctl access {level}")
+            assert linux.probe("cycles") == [reading] * CORES
+            assert linux.probe("restart") == [writing] * CORES
+            assert linux.check(f"cat {SYSFS}/access") == level
+            assert column(doctor(linux), "access") == [level] * CORES
+
+    def test_only_the_named_cores_change(self, linux):
+        linux.check("pmuctl access OFF --cpu 1,3")
+        assert linux.probe() == ["counting", "fault", "counting", "fault"]
+        assert linux.check(f"cat {SYSFS}/access") == "mixed"
+        assert linux.check("pmuctl access", "nobody") == "cpu0,2: full\ncpu1,3: off"
+
+    def test_hotplug_keeps_the_level_and_an_offline_core_takes_a_new_one(self, linux):
+        linux.set_online(2, False)
+        assert linux.check(f"cat {SYSFS}/cpu2/counters") == "offline"
+        report = doctor(linux)
+        assert report["ok"] and column(report, "online") == [True, True, False, True]
+        assert re.search(r"^2 +offline", linux.check("pmuctl read"), re.MULTILINE)
+        assert_refused(linux.run("pmuctl stat --cpu 2 -- true"), "offline")
+        linux.check("pmuctl access off --cpu 2")
+        linux.set_online(2, True)
+        linux.replug(1)
+        assert linux.probe() == ["counting", "counting", "fault", "counting"]
+
+    def test_core_1_reads_core_0(self, linux):
+        linux.check("pmuctl access full; taskset -c 0 meddle stop; taskset -c 0 meddle preset 1234")
+        linux.check("pmuctl access off --cpu 1")
+        assert counts(linux, 1)[:2] != [1234, 1234]
+        assert counts(linux, 0)[:2] == [1234, 1234]
+        assert len(counts(linux, 0)) == 1 + int(linux.check(f"cat {SYSFS}/event_counters"))
+        shown = linux.check("taskset -c 1 pmuctl read --cpu 0").splitlines()[-1].split()
+        assert shown[:4] == ["0", "stopped", "1234", "1234"]
+        linux.check("pmuctl access full")
+        assert linux.probe() == ["counting"] * CORES
+
+    def test_a_read_from_another_core_keeps_a_programs_selection(self, linux):
+        with holding(linux, "selection", cpu=0):
+            assert counts(linux, 0)[0] != counts(linux, 0)[0]
+
+    def test_only_root_changes_anything_or_reads_past_off(self, linux):
+        assert_refused(linux.run("pmuctl access off", "nobody"), "only root")
+        assert_refused(linux.run(f"echo 1 >{SYSFS}/lock", "nobody"), "Permission denied")
+        assert linux.probe() == ["counting"] * CORES
+        linux.check("pmuctl access off")
+        assert_refused(linux.run(f"cat {SYSFS}/cpu0/counters", "nobody"), "Permission denied")
+        assert_refused(linux.run("pmuctl read", "nobody"), "access was set to off")
+        assert linux.check("pmuctl read").count("running") == CORES
+
+    def test_bad_requests_change_nothing(self, linux):
+        for request in ["", "on", "off 4", "off 3-1", "off ,", "off 1 junk", "offf"]:
+            assert_refused(linux.run(f"echo '{request}' >{SYSFS}/access"), "Invalid argument")
+        assert_refused(linux.run("pmuctl access off --cpu 3-4"), "no cpu4", status=2)
+        assert linux.probe() == ["counting"] * CORES
+        linux.check(rf"printf ' Off  0-1\r\n' >{SYSFS}/access")
+        assert linux.probe() == ["fault", "fault", "counting", "counting"]
+
+    def test_perf_and_direct_reads_take_turns(self, linux, setup):
+        if setup.backend != "module":
+            assert linux.check("probe perf-raw 0x11").count("ENOENT") == CORES
+            assert set(column(doctor(linux), "owner")) == {"the pmuboot monitor"}
+            return
+        with holding(linux, "perf", cpu=2):
+            assert doctor(linux, "root")["cores"][2]["owner"].startswith("perf, in meddle (pid ")
+            assert_refused(linux.run("pmuctl stat --cpu 2 -- true"), "perf is using")
+            assert_refused(linux.run("pmuctl access full"), "perf is using")
+            assert_refused(linux.run("rmmod pmuboot; insmod /pmuboot.ko"), "busy", status=16)
+        linux.check("insmod /pmuboot.ko")
+        assert linux.probe() == ["counting"] * CORES
+        assert set(column(doctor(linux), "owner")) == {"the pmuboot module"}
+
+    def test_unloading_restores_what_it_found(self, unloaded, setup):
+        other = {"fault": "full", "counting": "off"}[setup.unaided]
+        unloaded.check(f"insmod /pmuboot.ko access={other}")
+        assert setup.unaided not in unloaded.probe()
+        unloaded.check(f"rmmod pmuboot; [ ! -e {SYSFS} ]")
+        assert unloaded.probe() == [setup.unaided] * CORES
+        assert unloaded.run("insmod /pmuboot.ko access=sometimes").status != 0
+        assert unloaded.complaints() == []
+
+    def test_the_lock_lasts(self, linux):
+        """The last test, since only a reset undoes it."""
+        assert linux.check(f"cat {SYSFS}/lock") == "0"
+        linux.check(f"pmuctl access off --cpu 0; echo 1 >{SYSFS}/lock")
+        assert linux.run(f"echo 0 >{SYSFS}/lock").status != 0
+        linux.run("rmmod pmuboot && insmod /pmuboot.ko")
+        assert linux.check(f"cat {SYSFS}/lock") == "1"
+        assert_refused(linux.run("pmuctl access full"), "locked")
+        assert linux.probe() == ["fault", "counting", "counting", "counting"]
+        assert "locked" in doctor(linux)["cores"][0]["cause"]
+
+
+def test_under_foreign_firmware_the_module_restores_counting_after_power_down():
+    """QEMU's own PSCI never powers a core down. Ours does, so this module is given another UID."""
+    source = shutil.copytree(build_module(ARM64).parent, scratch("module"))
+    header = source / "abi.h"
+    header.write_text(re.sub(r"UID_3 \w+", "UID_3 0", header.read_text()))
+    cross = ["ARCH=arm64", f"CROSS_COMPILE={ARM64.cross_compile}"]
+    run("make", "-C", source, f"KDIR={ARM64.headers}", *cross)
+
+    machine = Virt(image("qemu-a53", "--latch", "off", "--access", "off"), cores=2)
+    tree = machine.device_tree()
+    tree.add_idle_states(POWER_DOWN)
+    with machine.boot(ARM64, {"/pmuboot.ko": source / "pmuboot.ko"}, tree=tree) as linux:
+        assert linux.probe("naps 5") == ["fault"] * 2
+        assert linux.check(f"insmod /pmuboot.ko; cat {SYSFS}/backend") == "module"
+        before = linux.idle_entries(1)
+        assert linux.probe("naps 100") == ["counting"] * 2
+        assert all(b - a >= 20 for a, b in zip(before, linux.idle_entries(1), strict=True))
+        linux.check("rmmod pmuboot")
+        assert linux.probe("naps 5") == ["fault"] * 2
+        assert linux.complaints() == []
+
+
+def test_the_dkms_file_names_this_release_and_its_module():
+    settings = run(
+        "bash",
+        "-c",
+        f'. {shipped("linux-module/dkms.conf")}; echo "$PACKAGE_VERSION" "$BUILT_MODULE_NAME"',
+    )
+    version = re.search(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[1]
+    assert settings.stdout.split() == [version, build_module(ARM64).stem]
