@@ -85,6 +85,14 @@ def test_mlo_starts_the_stage_and_then_u_boot_as_it_would_have(board):
     assert (control["pmu"]["enabled"], control["pmu"]["user"]) == (0, 0)
 
 
+def test_the_am335x_image_boots_from_raw_sectors():
+    disk = written("raw.img", bytes(768 * 512) + wrapped("am335x").read_bytes())
+    mlo, until = str(stock("am335x", "MLO")), "Model: TI AM335x BeagleBone Black"
+    scenario = client.Scenario("am335x", mlo, HIGH, str(disk), raw_sectors=True, until=until)
+    report = client.run(scenario)
+    assert (report["stop"], lines(report)) == ("console", [GOOD])
+
+
 @pytest.mark.parametrize("board", BOARDS)
 def test_a_u_boot_in_the_other_format_is_converted(board):
     if board == "am335x":
@@ -137,22 +145,31 @@ def test_install_wraps_a_starterware_app_under_its_own_kind_of_header(tmp_path):
     assert (report["stop"], lines(report)) == ("end", [GOOD])
 
 
-def test_go_and_the_boot_script_return_to_the_prompt():
+@pytest.mark.parametrize(
+    ("board", "tree", "pmu"),
+    [
+        ("omap3", "omap3-beagle.dtb", "/pmu@54000000"),
+        ("am335x", "am335x-boneblack.dtb", "/target-module@4b000000/target-module@140000/pmu@0"),
+    ],
+    ids=BOARDS,
+)
+def test_go_and_the_boot_script_return_to_the_prompt(board, tree, pmu):
     """The script runs twice: on the board's tree, and on one that the overlay does not fit."""
     files = {
-        "pmuboot.bin": image("omap3"),
-        "pmuboot.dtbo": shipped("overlays/omap3.dtbo"),
+        "pmuboot.bin": image(board),
+        "pmuboot.dtbo": shipped(f"overlays/{board}.dtbo"),
         "boot.scr": mkimage(shipped("overlays/ti-boot.cmd"), "-T", "script"),
-        "own.dtb": ARMHF.dtb("omap3-beagle.dtb"),
+        "own.dtb": ARMHF.dtb(tree),
         "other.dtb": ARMHF.dtb("sun4i-a10-cubieboard.dtb"),
     }
     commands = [
         "setenv devtype mmc; setenv devnum 0; setenv distro_bootpart 1; setenv prefix /",
         "load mmc 0:1 ${scriptaddr} boot.scr",
-        "load mmc 0:1 ${fdt_addr_r} own.dtb; source ${scriptaddr}; fdt print /pmu@54000000 status",
+        "load mmc 0:1 ${fdt_addr_r} own.dtb; source ${scriptaddr}",
+        f"fdt print {pmu} status",
         "load mmc 0:1 ${fdt_addr_r} other.dtb; source ${scriptaddr}; fdt print / model",
     ]
-    report = boot("omap3", stock("omap3", "u-boot.img"), 0x8010_0000, files, commands=commands)
+    report = boot(board, stock(board, "u-boot.img"), 0x8010_0000, files, commands=commands)
     assert (report["stop"], lines(report)) == ("prompt", [GOOD, GOOD])
     assert report["console"].count("## Application terminated, rc = 0x0") == 2
     assert '\nstatus = "disabled"' in report["console"]

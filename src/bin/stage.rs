@@ -53,6 +53,18 @@ impl Console for BoardConsole {
     }
 }
 
+/// The compiler's own is a ninth of the page, and is called for a few dozen bytes.
+///
+/// # Safety
+/// As for `memcpy`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __aeabi_memcpy(to: *mut u8, from: *const u8, bytes: usize) {
+    for at in 0..bytes {
+        // SAFETY: the caller vouches for both ranges. Volatile, or this loop would compile to a call of itself.
+        unsafe { to.add(at).write_volatile(from.add(at).read()) }
+    }
+}
+
 /// A stage must always go on to boot, so the link fails if any path could panic.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

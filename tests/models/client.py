@@ -18,6 +18,8 @@ class Scenario:
     watch: int
     """The page whose code runs against the register model."""
     disk: str = ""
+    raw_sectors: bool = False
+    """The AM335x's ROM found MLO in raw sectors, so MLO looks for U-Boot there too."""
     commands: list[str] = field(default_factory=list)
     """Lines to type at U-Boot's prompt. The run ends at the prompt after the last."""
     until: str = ""

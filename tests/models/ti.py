@@ -9,7 +9,7 @@ from unicorn import arm_const as arm
 from .client import Scenario
 from .machine import Device, Machine
 from .pmu import CortexA8
-from .ti_devices import I2c, SdCard, Timer, Uart, Wire, Wired
+from .ti_devices import I2c, Idle, SdCard, Timer, Uart, Wire, Wired
 
 DRAM, DRAM_SIZE = 0x8000_0000, 0x4000_0000
 DEVICE_TYPES = {"test": 0, "emu": 1, "hs": 2, "gp": 3}
@@ -150,11 +150,13 @@ class Am335x(Soc):
         ):
             machine.uc.mem_map(base, size)
         self.poke(self.BOOT_PARAMETERS + 8, 8)  # booted from SD
-        # The device's descriptor points at its data, which says "from a file system".
+        # The device's descriptor points at its data, which says how MLO was found.
         self.poke(self.BOOT_PARAMETERS + 4, self.BOOT_PARAMETERS + 0x40)
         self.poke(self.BOOT_PARAMETERS + 0x40 + 0x18, self.BOOT_PARAMETERS + 0x80)
-        self.poke(self.BOOT_PARAMETERS + 0x80 + 0x08, 2)
+        self.poke(self.BOOT_PARAMETERS + 0x80 + 0x08, 1 if self.scenario.raw_sectors else 2)
         self.poke(0x4808_0014, 1)  # the flash error locator is out of reset
+        self.poke(0x4740_1000, 0x4EA2_0800)  # the first USB controller's revision
+        self.poke(0x4740_141C, 0xDE00_0000)  # and its features
         self.poke(0x5000_0054, 0xFFF)  # the flash controller is never busy
 
         def idle_status(mode: int) -> Wire:
@@ -179,5 +181,7 @@ class Am335x(Soc):
         machine.map_device(0x4804_0000, Timer(0x3C, 1000))
         machine.map_device(0x44E0_9000, Uart(machine, self.scenario.commands))
         machine.map_device(0x44E0_B000, I2c(I2c.AM335X, {0x24: b"", 0x50: self.EEPROM}))
+        for ethernet in 0x4A10_0000, 0x4A10_1000:
+            machine.map_device(ethernet, Idle())
         machine.map_device(0x4806_0000, SdCard(0x100, self.disk))
         machine.map_device(0x481D_8000, SdCard(0x100, None))

@@ -20,6 +20,13 @@ class Wired(Device):
         return self.wires[offset](self) if offset in self.wires else super().read(offset)
 
 
+class Idle(Device):
+    """A device whose every command is done at once: all its registers read zero."""
+
+    def read(self, offset: int) -> int:
+        return 0
+
+
 class Timer(Device):
     """A general-purpose timer that leaps at each read, so that delays are short."""
 
