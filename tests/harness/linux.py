@@ -1,6 +1,7 @@
 """A booted Linux that takes commands, so that one boot serves many checks."""
 
 import re
+import shlex
 import signal
 from dataclasses import dataclass
 from typing import Self
@@ -65,9 +66,8 @@ class Linux:
 
     def replug(self, *cores: int) -> None:
         """Takes each core offline and brings it back."""
-        for core in cores:
-            self.set_online(core, False)
-            self.set_online(core, True)
+        files = [f"{CPUS}/cpu{core}/online" for core in cores]
+        self.check("\n".join(f"echo 0 >{file}; echo 1 >{file}" for file in files))
 
     def idle_entries(self, state: int) -> list[int]:
         """How often each core has entered an idle state. State 0 is the kernel's own WFI."""
@@ -84,10 +84,14 @@ class Linux:
         """)
         assert result.status == 128 + signal.SIGKILL, result
 
+    def kernel_log(self, pattern: str) -> str:
+        """The lines of `dmesg` that match an extended regular expression."""
+        return self.check(f"dmesg >/dmesg; grep -E {shlex.quote(pattern)} /dmesg || [ $? = 1 ]")
+
     def complaints(self) -> list[str]:
         """Lines of the kernel's log that firmware which misbehaves would cause."""
         signs = r"WARNING:|BUG:|Oops|Firmware Bug|inconsistent modes|failed to (boot|come online)"
-        return [line for line in self.check("dmesg").splitlines() if re.search(signs, line)]
+        return self.kernel_log(signs).splitlines()
 
     def power_off(self) -> int:
         """Asks Linux to power off, and gives QEMU's exit status."""

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import threading
+import time
 from pathlib import Path
 from typing import Self
 
@@ -90,6 +91,8 @@ class Qemu:
                 with self._changed:
                     self.output = received.decode(errors="replace")
                     self._changed.notify_all()
+                # QEMU writes a byte at a time, and each wake-up searches the output again.
+                time.sleep(0.005)
         with self._changed:
             self._ended = True
             self._changed.notify_all()
