@@ -59,6 +59,7 @@ fn symbols(board: &Board) -> String {
         Kind::Monitor(monitor) => vec![
             ("IMAGE_BASE", monitor.image.base),
             ("IMAGE_BYTES", monitor.image.bytes),
+            ("MONITOR_BASE", monitor.base()),
             ("LOADER_OFFSET", monitor.loader_offset),
             ("LOADER_RAM_BASE", monitor.loader_ram.base),
             ("LOADER_RAM_BYTES", monitor.loader_ram.bytes),

@@ -9,6 +9,7 @@ pub mod stage;
 
 mod am335x;
 mod armv8_el2;
+mod cubieboard;
 mod omap3;
 mod qemu_a15;
 mod qemu_a53;
@@ -26,6 +27,7 @@ pub const ALL: &[Board] = &[
     zynqmp::BOARD,
     armv8_el2::BOARD,
     qemu_a15::BOARD,
+    cubieboard::BOARD,
     omap3::BOARD,
     am335x::BOARD,
     rpi1::BOARD,

@@ -33,6 +33,16 @@ pub struct Monitor {
     pub handoff: Handoff,
 }
 
+impl Monitor {
+    /// The address that the monitor's code runs at.
+    pub const fn base(&self) -> u64 {
+        match self.handoff {
+            Handoff::Spl { sram, .. } => sram,
+            _ => self.image.base,
+        }
+    }
+}
+
 /// Where a monitor runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -106,5 +116,12 @@ pub enum Handoff {
     LinuxImage {
         /// A multiple of 2 MiB, as the kernel asks.
         kernel_offset: u64,
+    },
+    /// U-Boot's SPL loads the image, with U-Boot in it. U-Boot takes all of DRAM, so the monitor moves out.
+    Spl {
+        /// Where the monitor runs.
+        sram: u64,
+        /// U-Boot's address.
+        u_boot: u64,
     },
 }

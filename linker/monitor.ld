@@ -3,8 +3,8 @@ INCLUDE board.ld
 
 SECTIONS
 {
-    . = IMAGE_BASE;
-    .text : {
+    . = MONITOR_BASE;
+    .text : AT(IMAGE_BASE) {
         KEEP(*(.entry))
         . = ALIGN(0x80);
         KEEP(*(.vectors))
@@ -29,11 +29,11 @@ SECTIONS
     /DISCARD/ : { *(.dynsym .dynstr .dynamic .hash .gnu.hash .eh_frame* .ARM.exidx*) }
 }
 
-__loader = _start + LOADER_OFFSET;
+__loader = _start + (IMAGE_BASE - MONITOR_BASE + LOADER_OFFSET);
 __stack_bytes = STACK_BYTES;
 __resident_bytes = ABSOLUTE(__code_end - _start) + ABSOLUTE(__stacks_end - __bss_start);
 
-ASSERT(IMAGE_BASE % 0x800 == 0, "the vector table is misaligned")
+ASSERT(MONITOR_BASE % 0x800 == 0, "the vector table is misaligned")
 ASSERT(SIZEOF(.data) + SIZEOF(.rela.dyn) == 0, "nothing copies or relocates a monitor's data")
-ASSERT((SECURE_RAM_BASE != 0 ? __code_end : __stacks_end) <= __loader, "the monitor runs into its loader")
+ASSERT((SECURE_RAM_BASE != 0 ? __code_end : __stacks_end) <= _start + LOADER_OFFSET, "the monitor runs into its loader")
 ASSERT(__resident_bytes <= RESIDENT_LIMIT, "the monitor outgrew the board's resident_limit")

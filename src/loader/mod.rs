@@ -6,6 +6,8 @@ pub mod tree;
 pub mod xilinx;
 
 #[cfg(target_os = "none")]
+mod checksums;
+#[cfg(target_os = "none")]
 mod heap;
 #[cfg(target_os = "none")]
 mod linux_image;
@@ -17,3 +19,5 @@ pub mod program;
 mod qemu;
 #[cfg(target_os = "none")]
 mod raspberry_pi;
+#[cfg(target_os = "none")]
+mod spl;

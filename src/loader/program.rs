@@ -2,7 +2,7 @@
 
 use super::banner::Banner;
 use super::tree::{self, Tree};
-use super::{heap, linux_image, memory, qemu, raspberry_pi, xilinx};
+use super::{heap, linux_image, memory, qemu, raspberry_pi, spl, xilinx};
 use crate::arch::{BUS, cpu, loader_entry};
 use crate::console::Console;
 use crate::drivers::uart::{self, Serial};
@@ -114,6 +114,7 @@ fn attempt(mut boot: Boot) -> ! {
     match MONITOR.handoff {
         Handoff::FwCfg { base, ram } => qemu::prepare(&boot, &mut plan, base, ram),
         Handoff::RaspberryPi => raspberry_pi::prepare(&boot, &mut plan),
+        Handoff::Spl { u_boot, .. } => spl::prepare(&boot, &mut plan, u_boot),
         Handoff::XilinxTable => follow_xilinx_table(&mut plan),
         Handoff::LinuxImage { kernel_offset } => linux_image::prepare(&mut boot, &mut plan, kernel_offset),
     }

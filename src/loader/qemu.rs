@@ -1,17 +1,15 @@
 //! QEMU's `virt`: the kernel, initrd and command line come from fw_cfg, unless the image carries a kernel.
 
 use super::kernel::{self, HEADER_BYTES, Layout};
-use super::memory;
 use super::program::{Boot, say};
 use super::tree::Tree;
+use super::{checksums, memory};
 use crate::arch::BUS;
 use crate::drivers::bus::Physical;
 use crate::drivers::fw_cfg::{FwCfg, Key};
 use crate::plan::{Entry, Plan};
 use crate::{BOARD, MONITOR};
 use alloc::vec;
-use crc::{CRC_32_ISO_HDLC, Crc, Table};
-use pmuboot_abi::block::{self, Firmware, Next};
 use pmuboot_boards::Region;
 
 /// QEMU's default, for when no tree says more.
@@ -19,15 +17,10 @@ const ASSUMED_RAM_BYTES: u64 = 128 << 20;
 /// Linux itself takes 2 KiB.
 const MAX_COMMAND_LINE: u32 = 64 << 10;
 
-static CRC: Crc<u32, Table<1>> = Crc::<u32, Table<1>>::new(&CRC_32_ISO_HDLC);
-
 /// Fills in the plan, which has no entry if nothing can be started.
 pub fn prepare(boot: &Boot, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
     let device = FwCfg { bus: BUS, base: fw_cfg };
-    if let Some(block) = boot.block {
-        check_firmware(block.firmware);
-    }
-    let carried = carried_kernel(boot.next);
+    let carried = checksums::verify(boot, "trying -kernel");
 
     let cpus = device.number(Key::Cpus) as usize;
     plan.cores = cpus.clamp(1, MONITOR.cores);
@@ -66,36 +59,6 @@ pub fn prepare(boot: &Boot, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
     } else {
         say!("fw_cfg could not load the kernel or initrd");
     }
-}
-
-/// Part of the image, cut to what flash holds.
-fn flash(from: u64, to: u64) -> &'static [u8] {
-    let (from, to) = (from.max(1), to.min(MONITOR.image.bytes));
-    // SAFETY: within the flash, which nothing writes, and not at address 0.
-    unsafe { memory::bytes(Region::new(MONITOR.image.base + from, to.saturating_sub(from))) }
-}
-
-fn check_firmware(firmware: Firmware) {
-    let at = u64::from(firmware.block_offset);
-    let mut digest = CRC.digest();
-    digest.update(flash(Firmware::UNCHECKED as u64, at));
-    digest.update(flash(at + block::BYTES as u64, firmware.bytes.into()));
-    if digest.finalize() != firmware.crc {
-        say!("the image is damaged: the firmware has the wrong checksum; going on all the same");
-    }
-}
-
-/// The kernel that the image carries, if it is whole.
-fn carried_kernel(next: Next) -> Option<&'static [u8]> {
-    if next.bytes == 0 {
-        return None;
-    }
-    let kernel = flash(next.offset.into(), u64::from(next.offset) + u64::from(next.bytes));
-    if CRC.checksum(kernel) != next.crc {
-        say!("the image is damaged: what it carries has the wrong checksum; trying -kernel");
-        return None;
-    }
-    Some(kernel)
 }
 
 fn lay_out(device: &FwCfg<Physical>, carried: Option<&[u8]>, ram: Region) -> Result<Layout, kernel::Error> {

@@ -8,7 +8,6 @@ use crate::monitor::machine::Machine;
 use crate::monitor::{request, smccc};
 use core::arch::global_asm;
 use pmuboot_abi::smc::UID;
-use pmuboot_boards::monitor::Power;
 
 // The entry code masks a core's number.
 const _: () = assert!(MONITOR.cores.is_power_of_two());
@@ -17,7 +16,8 @@ global_asm!(
     include_str!("entry.s"),
     CORES = const MONITOR.cores,
     STACK_BYTES = const MONITOR.stack_bytes,
-    IN_SRAM = const matches!(MONITOR.power, Power::SingleCore) as u8,
+    IN_SRAM = const (MONITOR.base() != MONITOR.image.base) as u8,
+    IMAGE = const MONITOR.image.base,
     AFFINITY = const MPIDR::Affinity::SET.value,
     SECURITY = const ID_PFR1::Security::SET.value,
     SCTLR = const SCTLR_RES1,

@@ -90,7 +90,8 @@ reset:
     mrc     p15, 0, r4, c1, c1, 0       // SCR
 
 .if {IN_SRAM}
-    ldr     r4, =IMAGE_BASE
+    // The monitor moves to where it was linked.
+    ldr     r4, ={IMAGE}
     ldr     r5, =_start
     ldr     r6, =__code_end
 1:  ldr     r7, [r4], #4

@@ -2,6 +2,7 @@
 
 mod elf;
 pub mod kernel;
+pub mod sunxi;
 pub mod ti;
 
 use std::path::Path;
@@ -76,6 +77,12 @@ pub fn wrap(firmware: Firmware, next: Option<&[u8]>) -> Result<Vec<u8>> {
                 wrong_call!("{} needs --next: the kernel Image that it will start", board.name);
             };
             as_kernel(firmware, monitor, *kernel_offset, next)
+        }
+        (Kind::Monitor(monitor @ Monitor { handoff: Handoff::Spl { u_boot, .. }, .. }), next) => {
+            let Some(next) = next else {
+                wrong_call!("{} needs --next: your u-boot-sunxi-with-spl.bin, or u-boot.img", board.name);
+            };
+            sunxi::wrap(firmware, monitor, *u_boot, next)
         }
         (_, None) => Ok(firmware.to_bytes()),
         (_, Some(_)) => {

@@ -28,7 +28,7 @@ pub fn command(path: &Path, json: bool, out: &mut impl Write) -> Result<()> {
 pub fn verify(image: &[u8]) -> Result<Block> {
     ensure!(!image.is_empty(), "it is empty");
     let (at, block) = find_block(image)?;
-    crate::uboot::check_container(image)?;
+    crate::uboot::check_container(crate::image::sunxi::split(image)?.1)?;
     // A container's header may come before the firmware.
     let start = at.checked_sub(block.firmware.block_offset as usize);
     let image = &image[start.context("it is truncated: its first bytes are missing")?..];
