@@ -151,7 +151,7 @@ int pmuboot_count(const pmuboot_pmu *pmu, size_t index, uint32_t *count);
 
 /* Samples */
 
-typedef struct { uint64_t opaque[40]; } pmuboot_measurement;
+typedef struct { uint64_t opaque[56]; } pmuboot_measurement;
 
 /* Extended past 32 bits, and scaled for the divider. */
 typedef struct {

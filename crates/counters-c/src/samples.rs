@@ -9,7 +9,7 @@ use core::hint::black_box;
 use pmuboot_counters::{MAX_EVENTS, Measurement, Statistics};
 
 /// `pmuboot_measurement`.
-type Running = Opaque<Measurement, 40>;
+type Running = Opaque<Measurement, 56>;
 
 /// `pmuboot_sample`.
 #[repr(C)]

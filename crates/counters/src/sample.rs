@@ -66,6 +66,8 @@ impl Mark {
 #[must_use = "a measurement gives its sample to `Pmu::stop`"]
 pub struct Measurement {
     mark: Mark,
+    /// The next mark is read into this, so that no memory is cleared inside the sample.
+    next: Mark,
     /// Whether `mark` ended an earlier leg, so that this one starts where that one ended.
     continued: bool,
     total: Sample,
@@ -209,8 +211,8 @@ impl<M: Machine> Pmu<M> {
             Access::Off => return Err(Error::NoAccess),
             access => access == Access::Full && measurement.full,
         };
-        let mut end = Mark::default();
-        self.mark(&mut end, measurement.total.len, full)?;
+        self.mark(&mut measurement.next, measurement.total.len, full)?;
+        let end = measurement.next;
         self.add_leg(measurement, &end, full.then(|| self.bank.control()))?;
         measurement.mark = end;
         measurement.continued = true;
