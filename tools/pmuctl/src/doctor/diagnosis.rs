@@ -152,6 +152,10 @@ fn closed(facts: &Facts) -> Trouble {
             format!("user access is off: the image has `--access off` or `--latch off`{perf}"),
             format!("make the image again without those options, or {}", remedies::reopen(facts)),
         ),
+        (None, None) if let Some(reason) = &facts.declined => (
+            format!("pmuboot started the kernel without its monitor: {reason}"),
+            remedies::LOAD_MODULE.into(),
+        ),
         (None, None) if facts.tree_lists_pmu == Some(false) && facts.perf.driver.is_none() => (
             "user access is off, and the device tree lists no PMU: the machine may have none".into(),
             format!("{}; otherwise {}", remedies::ADD_PMU, remedies::install(facts)),

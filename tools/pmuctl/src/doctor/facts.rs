@@ -14,6 +14,8 @@ pub struct Facts {
     pub kernel: Kernel,
     /// The board name that pmuboot's loader left in the device tree.
     pub firmware: Option<String>,
+    /// Why the EL2 monitor's loader started the kernel without it.
+    pub declined: Option<String>,
     /// PSCI firmware lies below the kernel, which therefore runs Non-secure.
     pub psci: bool,
     pub tree_lists_pmu: Option<bool>,
@@ -56,6 +58,7 @@ impl Facts {
             board: Board::now(),
             kernel: Kernel::now(),
             firmware: machine::tree_property("chosen/pmuboot,board"),
+            declined: machine::tree_property("chosen/pmuboot,declined"),
             psci: machine::tree_property("psci/method").is_some(),
             tree_lists_pmu: machine::tree_lists_pmu(),
             module: module.map(|module| ModuleFacts {

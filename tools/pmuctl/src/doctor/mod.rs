@@ -52,7 +52,8 @@ fn print(out: &mut impl Write, report: &Report) -> io::Result<()> {
     for note in &report.notes {
         writeln!(out, "\n{note}")?;
     }
-    writeln!(out, "\nCycles {} on every online core.", if report.ok { "count" } else { "do not count" })
+    let verdict = if report.ok { "count on every" } else { "cannot be counted on at least one" };
+    writeln!(out, "\nCycles {verdict} online core.")
 }
 
 fn row(core: &CoreReport) -> Vec<String> {

@@ -15,7 +15,7 @@ pub const RAISE_NIDEN: &str =
     "NIDEN is a wire: clock the SoC's debug block as its manual says, or attach a JTAG debugger";
 pub const LEAVE_SECURE_STATE: &str = "boot Linux Non-secure, or set `secure-reg-access` on the PMU's node; if \
                                       it is Non-secure already, clock the SoC's debug block";
-const LOAD_MODULE: &str = "load the module (`modprobe pmuboot`)";
+pub const LOAD_MODULE: &str = "load the module (`modprobe pmuboot`)";
 
 pub fn bring_online(cpu: usize) -> String {
     format!("to use it, `echo 1 > /sys/devices/system/cpu/cpu{cpu}/online`")

@@ -69,6 +69,12 @@ fn a_closed_pmu_gets_its_own_boards_remedy() {
 }
 
 #[test]
+fn a_monitor_that_declined_to_start_is_not_recommended_again() {
+    let closed = machine(Board::Zynqmp, Family::CortexA53, Probe::CLOSED);
+    assert_says(&Facts { declined: Some("entered at EL1".into()), ..closed }, "entered at EL1", "modprobe");
+}
+
+#[test]
 fn registers_that_fault_mean_no_pmu() {
     let mut facts = machine(Board::Other, Family::Armv8, Probe::CLOSED);
     facts.cores[0].probe = Some(Err(Failure::Fault));
