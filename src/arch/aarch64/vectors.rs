@@ -9,6 +9,16 @@ use core::mem::offset_of;
 /// The syndrome that stands for an FIQ. No exception has it: one of class 0 has IL set.
 pub const FIQ: u32 = 0;
 
+/// What the vectors do after a trap.
+#[repr(u32)]
+pub enum Then {
+    /// Return to the OS.
+    Return = 0,
+    /// Serve it as an SMC first. From the vectors, so that the call has the stack that the trap's frame took.
+    #[cfg(level = "el3")]
+    Call = 1,
+}
+
 /// What every entry saves: the registers that compiled code may change.
 #[repr(C)]
 pub struct Frame {

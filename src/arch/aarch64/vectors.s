@@ -44,6 +44,7 @@ save:
     mov     w1, #{SMC}
     cmp     w0, w1
     b.ne    save_the_rest
+call:
     add     x0, sp, #{CALL}
     bl      {smc}
 restore:
@@ -83,5 +84,6 @@ save_the_rest:
     ldp     x22, x23, [sp, #32]
     ldp     x20, x21, [sp, #16]
     ldp     xzr, x19, [sp], #{REST}
+    cbnz    w0, call
     b       restore
     unused  0x580, 0x600, 0x680, 0x700, 0x780

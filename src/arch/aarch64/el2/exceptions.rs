@@ -2,7 +2,7 @@
 
 use crate::arch::aarch64::el2_setup::SPSR_DAIF;
 use crate::arch::aarch64::registers::{ID_AA64DFR0_EL1, ID_DFR0_EL1};
-use crate::arch::aarch64::vectors::TrapFrame;
+use crate::arch::aarch64::vectors::{Then, TrapFrame};
 use crate::arch::machine::ThisCore;
 use crate::monitor::machine::Machine;
 use crate::monitor::syndrome::{ESR, Syndrome, register, trapped_register};
@@ -22,7 +22,7 @@ pub extern "C" fn smc(x: &mut [usize; 18]) {
 }
 
 /// Everything else from the OS.
-pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) {
+pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) -> Then {
     let syndrome = Syndrome::new(syndrome);
     match syndrome.read_as_enum(ESR::EC) {
         Some(ESR::EC::Value::Hvc64) => registers.frame.call[0] = smccc::UNKNOWN,
@@ -38,6 +38,7 @@ pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) {
         // A feature newer than the monitor. There is no console here, but the OS has one.
         _ => inject_undefined(),
     }
+    Then::Return
 }
 
 fn skip_instruction() {

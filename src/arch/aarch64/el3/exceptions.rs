@@ -1,6 +1,6 @@
 //! What the vectors call at EL3.
 
-use crate::arch::aarch64::vectors::{self, TrapFrame};
+use crate::arch::aarch64::vectors::{self, Then, TrapFrame};
 use crate::arch::doorbell;
 use crate::arch::machine::ThisCore;
 use crate::monitor::latch::{self, Outcome};
@@ -19,21 +19,24 @@ pub extern "C" fn smc(x: &mut [usize; 4]) {
 }
 
 /// Everything else from the OS.
-pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) {
-    if syndrome == vectors::FIQ {
-        doorbell::acknowledge(ThisCore.number());
-        return request::serve(ThisCore);
-    }
+pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) -> Then {
     let syndrome = Syndrome::new(syndrome);
-    let [x @ .., _, _, _, _, _, _, _, _, _, _, _, _, _, _] = &mut registers.frame.call;
-    // From a 32-bit guest of the OS.
-    if syndrome.matches_all(ESR::EC::Smc32) && x[0] as u32 & smccc::SMC64 == 0 {
-        return smc(x);
+    let x0 = &mut registers.frame.call[0];
+    if syndrome.get() == vectors::FIQ {
+        doorbell::acknowledge(ThisCore.number());
+        request::serve(ThisCore);
+    } else if syndrome.matches_all(ESR::EC::Smc32) && *x0 as u32 & smccc::SMC64 == 0 {
+        // From a 32-bit guest of the OS.
+        return Then::Call;
+    } else if syndrome.matches_all(ESR::EC::Smc32) || syndrome.matches_all(ESR::EC::Smc64) {
+        *x0 = smccc::UNKNOWN;
+    } else {
+        pmu_access(syndrome, registers);
     }
-    if syndrome.matches_all(ESR::EC::Smc32) || syndrome.matches_all(ESR::EC::Smc64) {
-        x[0] = smccc::UNKNOWN;
-        return;
-    }
+    Then::Return
+}
+
+fn pmu_access(syndrome: Syndrome, registers: &mut TrapFrame) {
     match latch::handle(ThisCore, syndrome, SPSR_EL3.get() & SPSR_EL != 0) {
         None => vectors::unexpected(),
         Some(Outcome::Retry) => return,
