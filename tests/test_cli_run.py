@@ -61,13 +61,14 @@ def test_a_demo_that_never_runs_is_a_failure():
     assert done.returncode == 1 and "before the demo's end" in done.stderr
 
 
-@pytest.mark.parametrize("address", ["0x100000", "flat"])
-def test_zynqmp_starts_a_bare_metal_program(tmp_path, address):
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_zynqmp_starts_a_bare_metal_program(tmp_path, is_flat):
     source, program = tmp_path / "start.s", tmp_path / "a,b"
     source.write_text(BARE_METAL)
-    link = "--oformat=binary" if address == "flat" else f"-Ttext={address}"
     run("aarch64-linux-gnu-as", source, "-o", tmp_path / "start.o")
-    run("aarch64-linux-gnu-ld", "-N", link, tmp_path / "start.o", "-o", program)
+    run("aarch64-linux-gnu-ld", "-N", "-Ttext=0x100000", tmp_path / "start.o", "-o", program)
+    if is_flat:
+        run("aarch64-linux-gnu-objcopy", "-O", "binary", program)
     done = pmuboot("run", "--board", "zynqmp", "--kernel", program, "--", "-semihosting")
     assert done.stdout.endswith("!")
 

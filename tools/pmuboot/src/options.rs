@@ -16,7 +16,7 @@ pub struct OptionArgs {
     /// What user mode may do with the counters [default: full]
     #[arg(long, value_name = "LEVEL", value_parser = access_parser(), ignore_case = true)]
     access: Option<Access>,
-    /// Keep the OS from undoing the set-up; off leaves the PMU to perf [default: on, where Linux runs under a monitor]
+    /// Keep the OS from undoing the set-up; off leaves the PMU to perf [default: on; off on zynqmp]
     #[arg(long, value_name = "on|off", value_parser = switch_parser(), ignore_case = true, hide_possible_values = true)]
     latch: Option<bool>,
     /// Let events count in Secure state [default: on]
@@ -48,7 +48,7 @@ fn switch_parser() -> impl TypedValueParser<Value = bool> {
 }
 
 impl OptionArgs {
-    /// The options for `board`. One that it could not honour is refused, never dropped.
+    /// The options for `board`. One that it could not honour is never dropped in silence.
     pub fn resolve(&self, board: &Board) -> Result<Options> {
         let default = board.default_options();
         let options = Options {
@@ -68,8 +68,9 @@ impl OptionArgs {
         }
         match board.monitor() {
             None if options.lock => wrong_call!("{name} has no --lock: it has no monitor to lock"),
-            None if options.latch != default.latch => {
-                wrong_call!("{name} has no --latch: nothing of pmuboot stays once the OS runs")
+            None if self.latch == Some(true) => {
+                eprintln!("warning: --latch has no effect on {name}, where nothing stays once the OS runs");
+                Ok(options)
             }
             Some(monitor) if monitor.level == Level::El2 && !options.secure_counting => {
                 wrong_call!("{name} has no --secure-counting: that is up to the board's own EL3 firmware")
