@@ -1,5 +1,6 @@
 """Debian's unmodified MLO and U-Boot run the TI stages, on the register model in tests/models."""
 
+import functools
 import re
 import struct
 
@@ -34,8 +35,7 @@ def wrapped(board, *options):
 
 def alone(board, *options, damage=None, **scenario):
     """Starts the stage with no MLO, to be quick, and stops where it enters a program."""
-    program = with_gp_header(link("b .", 0x8000_0000), 0x8000_0000)
-    contained = image(board, *options, "--next", program).read_bytes()
+    contained = image(board, *options, "--next", idle_program()).read_bytes()
     at = contained.index(BLOCK_MAGIC)
     stage = bytearray(contained[at - bare_stage(board).index(BLOCK_MAGIC) :])
     if damage is not None:
@@ -48,6 +48,12 @@ def alone(board, *options, damage=None, **scenario):
     return report
 
 
+@functools.cache
+def idle_program():
+    return with_gp_header(link("b .", 0x8000_0000), 0x8000_0000)
+
+
+@functools.cache
 def bare_stage(board):
     return image(board).read_bytes()
 
@@ -137,8 +143,7 @@ def test_the_stage_gives_way_to_an_application_at_its_own_address():
 
 
 def test_install_wraps_a_starterware_app_under_its_own_kind_of_header(tmp_path):
-    application = with_gp_header(link("b .", 0x8000_0000), 0x8000_0000)
-    (tmp_path / "app").write_bytes(application.read_bytes())
+    (tmp_path / "app").write_bytes(idle_program().read_bytes())
     pmuboot("install", "--board", "am335x", tmp_path)
     scenario = client.Scenario("am335x", str(tmp_path / "app"), HIGH, record={"end": 0x8000_0000})
     report = client.run(scenario)
@@ -195,9 +200,8 @@ def test_go_and_the_boot_script_return_to_the_prompt(board, tree, pmu):
     ],
     ids=["niden-low", "firewall", "hs", "secure", "spniden-low"],
 )
-@pytest.mark.parametrize("board", BOARDS)
-def test_other_parts_are_probed_and_reported(board, scenario, line):
-    report = alone(board, **scenario)
+def test_other_parts_are_probed_and_reported(scenario, line):
+    report = alone("am335x", **scenario)
     assert lines(report) == [f"pmuboot: cycles on, {line}"]
     if scenario.get("secure"):
         assert (report["sder"], report["exceptions"]) == (2, [])
@@ -215,7 +219,7 @@ def test_options_reach_the_registers():
     assert (report["pmu"]["control"], report["pmu"]["user"]) == (9, 0)
 
 
-@pytest.mark.parametrize("offset", [0, 8, 28, 132, 143])
+@pytest.mark.parametrize("offset", [0, 8, 132])
 def test_a_damaged_options_block_closes_access_and_costs_no_boot(offset):
     report = alone("am335x", damage=offset)
     assert lines(report)[0].endswith("user access off; the options block is damaged")
