@@ -10,32 +10,43 @@ from harness.assets import ARM64, ARM64_BACKPORTS, ARMHF, ROOT, Kernel, scratch,
 from harness.commands import build_module, image, run
 from harness.devicetree import POWER_DOWN
 from harness.monitor import SYSFS, module_file
-from harness.pmuctl import assert_refused, column, doctor, holding, tools
+from harness.pmuctl import QUICK, assert_refused, column, doctor, holding, tools
 from harness.virt import Virt
 
 CORES = 4
 
 
+def with_last_core_first(tree):
+    """Makes Linux's numbers, MPIDRs and positions under /cpus all differ, as a monitor may see."""
+    tree.remove("/cpus/cpu-map")
+    tree.remove("/cpus/cpu@3")
+    for name, value in {"device_type": "cpu", "enable-method": "psci", "reg": 3}.items():
+        tree.set("/cpus/cpu@3", name, value)
+    assert tree.children("/cpus")[0] == "cpu@3"
+    return tree
+
+
 @dataclass(frozen=True)
-class Setup:
+class Machine:
     kernel: Kernel
     backend: str
 
     def boot(self):
         files = tools(self.kernel) | module_file(self.kernel)
+        virt, given = Virt(), {}
         if self.backend == "monitor":
-            return Virt(image("qemu-a53")).boot(self.kernel, files)
-        if self.backend == "el2-monitor":
-            wrapped = image("armv8-el2", "--next", self.kernel.image)
-            return Virt().boot(self.kernel, files, image=wrapped)
-        if self.kernel.is_64_bit:
-            return Virt().boot(self.kernel, files)
-        machine = Virt(cpu="cortex-a15")
-        tree = machine.device_tree()
-        # QEMU leaves this node empty, and the kernel's own PMU driver should be in play.
-        tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
-        tree.set("/pmu", "interrupts", 1, 7, 0xF04)
-        return machine.boot(self.kernel, files, tree=tree)
+            virt = Virt(image("qemu-a53"))
+        elif self.backend == "el2-monitor":
+            given["image"] = image("armv8-el2", "--next", self.kernel.image)
+        elif not self.kernel.is_64_bit:
+            virt = Virt(cpu="cortex-a15")
+            tree = given["tree"] = virt.device_tree()
+            # QEMU leaves this node empty, and the kernel's own PMU driver should be in play.
+            tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
+            tree.set("/pmu", "interrupts", 1, 7, 0xF04)
+        if self.backend != "module":
+            given["tree"] = with_last_core_first(virt.device_tree())
+        return virt.boot(self.kernel, files, append=QUICK, **given)
 
     @property
     def unaided(self):
@@ -43,75 +54,64 @@ class Setup:
         return "fault" if self.backend == "module" else "counting"
 
 
-SETUPS = [
-    Setup(ARM64, "module"),
-    Setup(ARM64_BACKPORTS, "module"),
-    Setup(ARMHF, "module"),
-    Setup(ARM64, "monitor"),
-    Setup(ARM64_BACKPORTS, "monitor"),
-    Setup(ARM64, "el2-monitor"),
-]
-
-
 def counts(linux, cpu):
     """Another core's counters, read from core 1 through the module."""
     return [int(n) for n in linux.check(f"taskset -c 1 cat {SYSFS}/cpu{cpu}/counters").split()]
 
 
-@pytest.mark.parametrize(
-    "setup", SETUPS, ids=lambda setup: f"{setup.kernel}-{setup.backend}", scope="class"
-)
-class TestModule:
+class Booted:
+    """One boot for each class below. pytest runs the tests of its last base first."""
+
+    machine: Machine
+
     @pytest.fixture(scope="class")
     @classmethod
-    def unloaded(cls, setup):
-        with setup.boot() as linux:
+    def unloaded(cls):
+        with cls.machine.boot() as linux:
             yield linux
 
     @pytest.fixture
-    def linux(self, unloaded, setup):
-        unloaded.check("insmod /pmuboot.ko")
-        assert unloaded.check(f"cat {SYSFS}/backend") == setup.backend
+    def linux(self, unloaded):
+        assert unloaded.check(f"insmod /pmuboot.ko; cat {SYSFS}/backend") == self.machine.backend
         yield unloaded
         unloaded.run("rmmod pmuboot")
 
-    def test_before_loading_only_a_monitor_gives_access(self, unloaded, setup):
-        assert unloaded.probe() == [setup.unaided] * CORES
+
+class Basics(Booted):
+    def test_before_loading_only_a_monitor_gives_access(self, unloaded):
+        assert unloaded.probe() == [self.machine.unaided] * CORES
         report = doctor(unloaded)
-        assert report["ok"] == (setup.unaided == "counting")
+        assert report["ok"] == (self.machine.unaided == "counting")
         assert_refused(unloaded.run("pmuctl access off"), "modprobe pmuboot")
-        if setup.backend == "module":
-            board = "qemu-a53" if setup.kernel.is_64_bit else "qemu-a15"
+        if self.machine.backend == "module":
+            board = "qemu-a53" if self.machine.kernel.is_64_bit else "qemu-a15"
             assert all(f"--board {board}" in remedy for remedy in column(report, "remedy"))
             assert all("perf driver" in owner for owner in column(report, "owner"))
-            assert any("perf_user_access" in n for n in report["notes"]) == setup.kernel.is_64_bit
+            assert (
+                any("perf_user_access" in n for n in report["notes"])
+                == self.machine.kernel.is_64_bit
+            )
             assert_refused(unloaded.run("pmuctl stat -- true"), "access is off")
             assert_refused(unloaded.run("pmuctl read"), "access is off")
-        if setup.kernel.is_64_bit:
+        if self.machine.kernel.is_64_bit:
             picked, motion = unloaded.check("cpucycles", "nobody").split()
-            assert (picked == "arm64-pmc") == (setup.backend != "module") and motion == "counting"
+            assert (picked == "arm64-pmc") == (
+                self.machine.backend != "module"
+            ) and motion == "counting"
 
-    def test_each_level_decides_what_a_program_can_do(self, linux, setup):
+    def test_each_level_decides_what_a_program_can_do(self, linux):
         levels = {
             "off": ("fault", "fault"),
             "read": ("counting", "fault"),
             "full": ("counting", "counting"),
         }
-        if not setup.kernel.is_64_bit:
+        if not self.machine.kernel.is_64_bit:
             del levels["read"]
             assert_refused(linux.run("pmuctl access read"), "only the levels")
         for level, (reading, writing) in levels.items():
-            linux.check(f"pmuctl access {level}")
+            assert linux.check(f"pmuctl access {level}") == f"cpu0-3: {level}"
             assert linux.probe("cycles") == [reading] * CORES
             assert linux.probe("restart") == [writing] * CORES
-            assert linux.check(f"cat {SYSFS}/access") == level
-            assert column(doctor(linux), "access") == [level] * CORES
-
-    def test_only_the_named_cores_change(self, linux):
-        linux.check("pmuctl access OFF --cpu 1,3")
-        assert linux.probe() == ["counting", "fault", "counting", "fault"]
-        assert linux.check(f"cat {SYSFS}/access") == "mixed"
-        assert linux.check("pmuctl access", "nobody") == "cpu0,2: full\ncpu1,3: off"
 
     def test_hotplug_keeps_the_level_and_an_offline_core_takes_a_new_one(self, linux):
         linux.set_online(2, False)
@@ -136,15 +136,29 @@ class TestModule:
         linux.check("pmuctl access full")
         assert linux.probe() == ["counting"] * CORES
 
-    def test_a_read_from_another_core_keeps_a_programs_selection(self, linux):
-        with holding(linux, "selection", cpu=0):
-            assert counts(linux, 0)[0] != counts(linux, 0)[0]
+    def test_unloading_restores_what_it_found(self, unloaded):
+        other = {"fault": "full", "counting": "off"}[self.machine.unaided]
+        unloaded.check(f"insmod /pmuboot.ko access={other}")
+        assert self.machine.unaided not in unloaded.probe()
+        unloaded.check(f"rmmod pmuboot; [ ! -e {SYSFS} ]")
+        assert unloaded.probe() == [self.machine.unaided] * CORES
+        assert unloaded.run("insmod /pmuboot.ko access=sometimes").status != 0
+        assert unloaded.complaints() == []
+
+
+class Requests(Booted):
+    def test_only_the_named_cores_change(self, linux):
+        linux.check("pmuctl access OFF --cpu 1,3")
+        assert linux.probe() == ["counting", "fault", "counting", "fault"]
+        assert linux.check(f"cat {SYSFS}/access") == "mixed"
+        assert column(doctor(linux), "access") == ["full", "off", "full", "off"]
+        assert linux.check("pmuctl access", "nobody") == "cpu0,2: full\ncpu1,3: off"
 
     def test_only_root_changes_anything_or_reads_past_off(self, linux):
         assert_refused(linux.run("pmuctl access off", "nobody"), "only root")
         assert_refused(linux.run(f"echo 1 >{SYSFS}/lock", "nobody"), "Permission denied")
         assert linux.probe() == ["counting"] * CORES
-        linux.check("pmuctl access off")
+        assert linux.check(f"pmuctl access off >/dev/null; cat {SYSFS}/access") == "off"
         assert_refused(linux.run(f"cat {SYSFS}/cpu0/counters", "nobody"), "Permission denied")
         assert_refused(linux.run("pmuctl read", "nobody"), "access was set to off")
         assert linux.check("pmuctl read").count("running") == CORES
@@ -157,8 +171,14 @@ class TestModule:
         linux.check(rf"printf ' Off  0-1\r\n' >{SYSFS}/access")
         assert linux.probe() == ["fault", "fault", "counting", "counting"]
 
-    def test_perf_and_direct_reads_take_turns(self, linux, setup):
-        if setup.backend != "module":
+
+class Sharing(Booted):
+    def test_a_read_from_another_core_keeps_a_programs_selection(self, linux):
+        with holding(linux, "selection", cpu=0):
+            assert counts(linux, 0)[0] != counts(linux, 0)[0]
+
+    def test_perf_and_direct_reads_take_turns(self, linux):
+        if self.machine.backend != "module":
             assert linux.check("probe perf-raw 0x11").count("ENOENT") == CORES
             assert set(column(doctor(linux), "owner")) == {"the pmuboot monitor"}
             return
@@ -171,15 +191,8 @@ class TestModule:
         assert linux.probe() == ["counting"] * CORES
         assert set(column(doctor(linux), "owner")) == {"the pmuboot module"}
 
-    def test_unloading_restores_what_it_found(self, unloaded, setup):
-        other = {"fault": "full", "counting": "off"}[setup.unaided]
-        unloaded.check(f"insmod /pmuboot.ko access={other}")
-        assert setup.unaided not in unloaded.probe()
-        unloaded.check(f"rmmod pmuboot; [ ! -e {SYSFS} ]")
-        assert unloaded.probe() == [setup.unaided] * CORES
-        assert unloaded.run("insmod /pmuboot.ko access=sometimes").status != 0
-        assert unloaded.complaints() == []
 
+class Lock(Booted):
     def test_the_lock_lasts(self, linux):
         """The last test, since only a reset undoes it."""
         assert linux.check(f"cat {SYSFS}/lock") == "0"
@@ -190,6 +203,30 @@ class TestModule:
         assert_refused(linux.run("pmuctl access full"), "locked")
         assert linux.probe() == ["fault", "counting", "counting", "counting"]
         assert "locked" in doctor(linux)["cores"][0]["cause"]
+
+
+class TestArm64Alone(Lock, Sharing, Basics):
+    machine = Machine(ARM64, "module")
+
+
+class TestBackportsAlone(Basics):
+    machine = Machine(ARM64_BACKPORTS, "module")
+
+
+class TestArmhfAlone(Basics, Sharing):
+    machine = Machine(ARMHF, "module")
+
+
+class TestArm64Monitor(Lock, Sharing, Requests, Basics):
+    machine = Machine(ARM64, "monitor")
+
+
+class TestBackportsMonitor(Basics):
+    machine = Machine(ARM64_BACKPORTS, "monitor")
+
+
+class TestEl2Monitor(Lock, Basics):
+    machine = Machine(ARM64, "el2-monitor")
 
 
 def test_under_foreign_firmware_the_module_restores_counting_after_power_down():

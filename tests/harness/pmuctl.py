@@ -9,6 +9,9 @@ from typing import Any
 from .assets import Kernel, guest, shipped
 from .linux import Linux, Result
 
+QUICK = "nokaslr"
+"""KASLR forces page-table isolation on, which makes each emulated system call dear."""
+
 _BUILDS = {"arm64": "aarch64", "armhf": "armv7", "armel": "armv6"}
 
 

@@ -271,7 +271,11 @@ void pmuboot_sysfs_remove(void)
 {
 	unsigned int cpu;
 
-	for_each_possible_cpu(cpu)
+	/* Deleting waits for readers, so that the backend can stop afterwards. */
+	for_each_possible_cpu(cpu) {
+		kobject_del(per_cpu(directories, cpu));
 		kobject_put(per_cpu(directories, cpu));
+	}
+	kobject_del(root);
 	kobject_put(root);
 }
