@@ -1,0 +1,1 @@
+"""Measures pmuboot against its peers. docs/benchmarks.md has the method."""

@@ -1,0 +1,104 @@
+"""Prints the tables of docs/benchmarks.md."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from bare.abi import CALLER, Access, Call, Standard
+
+from . import firmware, images, linux
+
+UNKNOWN_ID = 0x8200_1234
+# How far a measured growth may pass a straight line and still count as one.
+SLACK = 1.25
+
+
+class Row(NamedTuple):
+    """A figure of ours, which meets its target if it does not pass `limit`."""
+
+    name: str
+    ours: float
+    limit: float
+    peer: str = ""
+
+    def __str__(self) -> str:
+        verdict = "met" if self.ours <= self.limit else "**missed**"
+        return f"| {self.name} | {self.ours:,} | {self.peer} | {self.limit:,} | {verdict} |"
+
+
+def calls() -> Iterator[Row]:
+    names = {"SMCCC_VERSION": Standard.SMCCC_VERSION, "PSCI_VERSION": Standard.PSCI_VERSION}
+    functions = {**names, "unknown ID": UNKNOWN_ID}
+    ours, theirs = (
+        firmware.round_trips(chain, [[function] for function in functions.values()])
+        for chain in (firmware.pmuboot(), firmware.trusted_firmware())
+    )
+    for name, own, peer in zip(functions, ours, theirs, strict=True):
+        yield Row(f"SMC round trip, {name}", own, 50, f"TF-A {peer}")
+    for state, released in (("armed", False), ("released", True)):
+        call = [Call.SET_ACCESS, Access.FULL, CALLER]
+        [own] = firmware.round_trips(firmware.pmuboot(), [call], released)
+        yield Row(f"SET_ACCESS on the calling core, latch {state}", own, 100)
+
+
+def boot() -> Iterator[Row]:
+    chains, tree = (firmware.pmuboot(), firmware.trusted_firmware()), firmware.compact_device_tree()
+    own, peer = (firmware.start_up(chain, tree).total() for chain in chains)
+    yield Row("Monitor start-up, without the loader", own, 6_500, f"TF-A {peer:,}")
+    own, peer = (firmware.reset_to_os(chain, tree) for chain in chains)
+    yield Row("Reset to the OS", own, peer - 1, f"TF-A {peer:,}")
+
+
+def sizes() -> Iterator[Row]:
+    for board, limit, bl31 in [
+        ("qemu-a53", 16_384, firmware.trusted_firmware().monitor),
+        ("rpi3", 4_096, images.rpi3_bl31()),
+    ]:
+        own = images.size(board, "resident_bytes")
+        yield Row(f"Resident bytes, `{board}`", own, limit, f"TF-A {images.bl31_bytes(bl31):,}")
+    for board in ("omap3", "am335x", "rpi1"):
+        yield Row(f"Run-once stage bytes, `{board}`", images.size(board, "image_bytes"), 4_096)
+
+
+def reads() -> Iterator[Row]:
+    costs = linux.cycle_reads()
+    own = costs.pop("pmuboot")
+    peers = "; ".join(f"{name} {cost:,}" for name, cost in costs.items())
+    yield Row("One cycle read from user space", own, min(costs.values()) - 1, peers)
+    yield Row("Monitor entries in a million reads", firmware.entries_for_reads(1_000_000), 0)
+
+
+def scaling() -> Iterator[Row]:
+    two, four, eight = (firmware.all_cores_call(cores) for cores in (2, 4, 8))
+    name = f"SET_ACCESS on all of 8 cores (2 cores: {two:,}; 4 cores: {four:,})"
+    yield Row(name, eight, round(four + 2 * (four - two) * SLACK))
+    small, large = (images.milliseconds_to_wrap(size) for size in (10_000_000, 100_000_000))
+    name = f"`pmuboot image` on 100 MB, host milliseconds (10 MB: {small:.1f})"
+    yield Row(name, round(large), round(10 * small * SLACK))
+
+
+GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
+    group.__name__: group for group in (calls, boot, sizes, reads, scaling)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("--only", action="append", choices=GROUPS, help="measure this group alone")
+    parser.add_argument("--profile", action="store_true", help="show start-up by function instead")
+    arguments = parser.parse_args()
+    if arguments.profile:
+        profile = firmware.start_up(firmware.pmuboot(), firmware.compact_device_tree())
+        for symbol, count in profile.most_common():
+            print(f"{count:8,} {symbol}")
+        return
+
+    print("| Emulated instructions, unless named | pmuboot | Peer | At most | Target |")
+    print("|---|--:|---|--:|---|")
+    for name in arguments.only or GROUPS:
+        for row in GROUPS[name]():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()
