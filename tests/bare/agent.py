@@ -191,7 +191,12 @@ class Core:
     def post_calls(
         self, calls: Iterable[Sequence[int]], level: Level = Level.KERNEL, release: bool = True
     ) -> Job:
-        return self.post([self.isa.SMC], [self.frame(call, level) for call in calls], release)
+        code, frames = [self.isa.SMC], [self.frame(call, level) for call in calls]
+        if self.guest.preempt:
+            code.insert(0, self.isa.write(Reg.CNTV_TVAL, 12))
+            for frame in frames:
+                frame.registers[12] %= 32
+        return self.post(code, frames, release)
 
     def calls(self, calls: Iterable[Sequence[int]]) -> list[Reply]:
         """Makes SMCs, each given as its function ID and arguments."""
@@ -225,6 +230,8 @@ class Guest:
     def __init__(self, isa: Isa, ram: mmap.mmap, offset: int, base: int, cores: int, wait: Wait):
         self.isa, self.ram, self.offset, self.base, self.wait = isa, ram, offset, base, wait
         self.random = random.Random(base)
+        self.preempt = False
+        """Start the timer before each SMC. Under icount, QEMU changes core wherever it fires."""
         self.word = ctypes.c_uint64 if isa.bits == 64 else ctypes.c_uint32
         self.released = self.word.from_buffer(ram, offset + SHARED)
         self.cores = [Core(self, number) for number in range(cores)]

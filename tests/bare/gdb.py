@@ -2,16 +2,13 @@
 
 import re
 import socket
-from pathlib import Path
 
 
 class Debugger:
     """Holds the machine stopped from `__init__` to `close`."""
 
-    def __init__(self, path: Path, timeout: float) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(timeout)
-        self._socket.connect(str(path))
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
         self._received = b""
         self._send("qSupported")
         while "PacketSize" not in self._receive():
@@ -79,4 +76,3 @@ class Debugger:
 
     def close(self) -> None:
         self._ask("D;1")
-        self._socket.close()

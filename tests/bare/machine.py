@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
@@ -88,9 +89,11 @@ class Machine:
     @contextlib.contextmanager
     def debugger(self) -> Iterator[Debugger]:
         """Stops the machine for the length of a `with` block."""
-        self.wait(self._gdb.exists, "QEMU's GDB stub")
-        with contextlib.closing(Debugger(self._gdb, PATIENCE)) as debugger:
-            yield debugger
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE)
+            self.wait(lambda: connection.connect_ex(str(self._gdb)) == 0, "QEMU's GDB stub")
+            with contextlib.closing(Debugger(connection)) as debugger:
+                yield debugger
 
     @property
     def entry_level(self) -> Level:

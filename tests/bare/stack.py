@@ -31,10 +31,10 @@ def _growth(code: Instruction) -> int | None:
         )
     if not operands.startswith("sp,") or name.startswith(("cmp", "st")):
         return 0
-    if step := re.fullmatch(r"sp, (?:sp, )?#(\w+)(, lsl #12)?", operands):
-        if name.startswith(("sub", "add")):
-            size = int(step[1], 0) << (12 if step[2] else 0)
-            return size if name.startswith("sub") else -size
+    step = re.fullmatch(r"sp, (?:sp, )?#(\w+)(, lsl #12)?", operands)
+    if step and name.startswith(("sub", "add")):
+        size = int(step[1], 0) << (12 if step[2] else 0)
+        return size if name.startswith("sub") else -size
     return None
 
 

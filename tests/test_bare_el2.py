@@ -1,0 +1,183 @@
+"""`armv8-el2` between the guest and a mock of a board's firmware.
+
+The mock is a second copy of the guest, at EL3. An SMC ends its run, so the test sees every
+register that the firmware would, and decides every register that it returns.
+"""
+
+import struct
+from dataclasses import replace
+
+import pytest
+
+from bare import pmu
+from bare.abi import SMC64, SVE_HINT, UID, Access, Call, Psci, Standard, Status
+from bare.isa import A64, Level, Reg
+from bare.machine import Machine
+from bare.setups import EL2
+from harness.assets import scratch
+from harness.qemu import load
+from harness.virt import Virt
+
+SETUP = replace(EL2, cores=2)
+# Not where QEMU would put it, since the image must run anywhere.
+IMAGE, TREE, MOCK = 0x4460_0000, 0x4700_0000, 0x4800_0000
+KERNEL = IMAGE + (2 << 20)
+SMC_FROM_AARCH64 = 0x17
+JUNK = 0xDEAD_BEEF << 32
+DENIED = -3
+
+
+class Firmware:
+    """One core's EL3."""
+
+    def __init__(self, core):
+        self.core = core
+
+    def enter(self, address, argument):
+        """Starts EL2 with nothing left of its former state."""
+        lost = [Reg.HCR_EL2, Reg.MDCR_EL2, Reg.VBAR_EL2, Reg.TPIDR_EL2, Reg.VPIDR_EL2]
+        junk = {Reg.VMPIDR_EL2: 0x55, Reg.CPTR_EL2: 0x37FF, Reg.CNTVOFF_EL2: 1 << 50}
+        self.core.write(dict.fromkeys(lost, 0) | junk, Level.EL3)
+        self.resume(replace(self.core.frame([argument], Level.EL2), pc=address))
+
+    def resume(self, frame):
+        self.job = self.core.post([], [frame])
+
+    def receive(self):
+        [frame] = self.job.frames()
+        assert frame.syndrome == SMC_FROM_AARCH64 << 26 | 1 << 25
+        return frame
+
+    def answer(self, frame, *results):
+        frame.registers[: len(results)] = [result % (1 << 64) for result in results]
+        self.resume(frame)
+
+
+@pytest.fixture
+def board():
+    """The guest, and each core's firmware, with core 0 started."""
+    rom = scratch("rom.bin")
+    rom.write_bytes(struct.pack("<II", 0xD2A0_0000 | MOCK >> 16 << 5, 0xD61F_0000))  # mov, br
+    files = load(SETUP.guest, MOCK) + load(SETUP.image("--next", SETUP.guest), IMAGE)
+    files += load(Virt(cores=2, memory="256M").device_tree().path, TREE)
+    with Machine(SETUP, SETUP.virt(rom, None, MOCK), files) as machine:
+        machine.cores[1].wait_for_start(1)
+        firmware = [Firmware(core) for core in machine.cores]
+        guest = machine.guest_at(KERNEL)
+        firmware[0].enter(IMAGE, TREE)
+        assert guest.cores[0].wait_for_start(1).pstate == A64.pstate(Level.KERNEL)
+        yield guest, firmware
+
+
+def test_other_calls_pass_with_all_their_registers(board):
+    guest, [firmware, _] = board
+    core = guest.cores[0]
+    functions = [0xC200_0001, 0x8200_0018, 0x0200_0000, 0xB200_0004, 0x8300_0100, 0xC300_0000]
+    functions += [Standard.SMCCC_VERSION, Standard.PSCI_FEATURES, Standard.SYSTEM_RESET]
+    for function in functions:
+        sent = core.frame([function])
+        job = core.post([A64.SMC], [sent])
+        received = firmware.receive()
+        assert received.registers[:18] == sent.registers[:18]
+        results = core.frame().registers[:18]
+        firmware.answer(received, *results)
+        assert job.checked(range(18))[0].registers[:18] == results
+
+    assert tuple(value & 0xFFFF_FFFF for value in core.call(Call.UID).values) == UID
+    assert not firmware.job.done(), "our own calls are not the firmware's business"
+
+
+def assert_started(core, starts, context):
+    arrival = core.wait_for_start(starts + 1)
+    assert (arrival.entry_point, arrival.arguments[0]) == (1, context)
+    assert arrival.pstate == A64.pstate(Level.KERNEL)
+    assert arrival.ticks < 1 << 49
+    midr, mpidr, features = core.read_all([Reg.MIDR, Reg.MPIDR, Reg.ID_AA64DFR0])
+    assert (midr >> 4 & 0xFFF, mpidr & 0xFF, features >> 8 & 15) == (0xD03, core.number, 0)
+    pmu.assert_wiped(core)
+    assert pmu.user_cycles_rise(core)
+    pmu.assert_programmed(core, Access.FULL)
+    assert core.call(Call.GET_STATE, core.number).status == Status.DONE
+
+
+def test_every_suspend_comes_back_through_the_monitor(board):
+    guest, [firmware, _] = board
+    core, entry = guest.cores[0], guest.entry_point(1)
+    suspends = {Standard.CPU_SUSPEND: [0x4001_0002], Standard.SYSTEM_SUSPEND: []}
+    suspends[Standard.CPU_DEFAULT_SUSPEND] = []
+    for function, leading in suspends.items():
+        for form, junk, context in (
+            (function | SMC64, 0, JUNK | 5),
+            (function | SVE_HINT, JUNK, 6),
+        ):
+            call = [form, *leading, junk | entry, junk | context]
+
+            job = core.post_calls([call])
+            firmware.answer(firmware.receive(), DENIED)
+            assert job.replies()[0].status == DENIED
+
+            pmu.clobber(core)
+            starts = core.starts
+            core.post_calls([call])
+            passed, *state, address, argument = firmware.receive().registers[: len(call)]
+            assert (passed & ~(SMC64 | SVE_HINT), state) == (function, leading)
+            if not passed & SMC64:
+                address, argument = address & 0xFFFF_FFFF, argument & 0xFFFF_FFFF
+            assert IMAGE <= address < KERNEL
+            firmware.enter(address, argument)
+            assert_started(core, starts, context)
+
+
+@pytest.mark.parametrize("form", [SMC64, 0], ids=["smc64", "smc32"])
+def test_cpu_on_comes_through_the_monitor_and_a_refused_one_leaves_no_trace(board, form):
+    guest, firmware = board
+    first, second = guest.cores
+    call = [Standard.CPU_ON | form, 1, guest.entry_point(1)]
+
+    job = first.post_calls([[*call, 11]])
+    firmware[0].answer(firmware[0].receive(), DENIED)
+    assert job.replies()[0].status == DENIED
+    assert first.call(Call.GET_STATE, 1).status == Status.CORE_OFF
+
+    job = first.post_calls([[*call, 22]])
+    received = firmware[0].receive()
+    _, target, address, argument = received.registers[:4]
+    assert target == 1
+    firmware[0].answer(received, Psci.SUCCESS)
+    assert job.replies()[0].status == Psci.SUCCESS
+
+    # A second call, while the core is on its way, must not replace where it goes.
+    job = first.post_calls([[Standard.CPU_ON | form, 1, guest.entry_point(0), 33]])
+    guest.wait(lambda: job.done() or firmware[0].job.done(), "the second CPU_ON")
+    if not job.done():
+        firmware[0].answer(firmware[0].receive(), Psci.ON_PENDING)
+    assert job.replies()[0].status in (Psci.ON_PENDING, Psci.ALREADY_ON)
+
+    firmware[1].enter(address, argument)
+    assert_started(second, 0, 22)
+
+
+def test_a_cpu_off_that_the_firmware_denies_leaves_the_core_on(board):
+    guest, [firmware, _] = board
+    core = guest.cores[0]
+    job = core.post_calls([[Standard.CPU_OFF]])
+    firmware.answer(firmware.receive(), DENIED)
+    assert job.replies()[0].status == DENIED
+    assert core.call(Call.GET_STATE, 0).status == Status.DONE
+
+
+def test_the_latch_hides_the_pmus_version_and_nothing_else():
+    # Every register that HCR_EL2.TID3 traps: op0 3, op1 0, CRn 0, CRm 1 to 7.
+    first = A64.read(Reg.MIDR, 0) | 1 << 8
+    reads = [first + (index << 5) for index in range(7 * 8)]
+    versions = {A64.read(Reg.ID_AA64DFR0, 0): 15 << 8, A64.read(Reg.ID_DFR0, 0): 15 << 24}
+    seen = {}
+    for latch in ("on", "off"):
+        with Machine(replace(EL2, cpu="max", cores=1).having(f"--latch={latch}")) as machine:
+            core = machine.cores[0]
+            seen[latch] = {
+                read: core.run([read | n % 31], outputs=[n % 31])[0] for n, read in enumerate(reads)
+            }
+            assert pmu.user_cycles_rise(core)
+    assert all(seen["off"][read] & field for read, field in versions.items())
+    assert seen["on"] == {read: seen["off"][read] & ~versions.get(read, 0) for read in reads}
