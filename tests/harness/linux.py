@@ -13,8 +13,8 @@ _PANIC = r"Kernel panic.*\n"
 
 
 def command_line(console: str = "ttyAMA0", extra: str = "") -> str:
-    # The crypto self-tests cost seconds of every emulated boot.
-    return f"console={console} quiet panic=-1 cryptomgr.notests {extra}".strip()
+    # The crypto self-tests cost seconds of every emulated boot, and KPTI a TLB flush each syscall.
+    return f"console={console} quiet panic=-1 cryptomgr.notests kpti=0 {extra}".strip()
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Linux:
     def complaints(self) -> list[str]:
         """Lines of the kernel's log that firmware which misbehaves would cause."""
         signs = r"WARNING:|BUG:|Oops|Firmware Bug|inconsistent modes|failed to (boot|come online)"
-        return self.kernel_log(signs).splitlines()
+        # Linux finds the A64FX's cache lines too long for DMA, whatever the firmware.
+        return [line for line in self.kernel_log(signs).splitlines() if "dma-mapping.c" not in line]
 
     def power_off(self) -> int:
         """Asks Linux to power off, and gives QEMU's exit status."""

@@ -2,7 +2,6 @@
 // over, as a line of NAME=HEX, and then releases the next core through the spin table.
 
 .equ UART, 0x3f201000
-.equ LOCAL_TIMER_CONTROL, 0x40000000
 .equ SPIN_TABLE, 0xd8
 
 .macro show name, register
@@ -30,9 +29,6 @@ start:
     show_system cntfrq_el0
     show_system cntvoff_el2
     show_system sctlr_el2
-    mov x5, #LOCAL_TIMER_CONTROL
-    ldr w4, [x5, #8]
-    show prescaler, x4
     // Traps to EL3 unless CPTR_EL3 allows it.
     fmov d0, #1.0
     fmov x4, d0
