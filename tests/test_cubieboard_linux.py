@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from bare.elf import firmware
 from harness import cubieboard, monitor, u_boot
 from harness.armv7 import SUNIDEN, GdbStub, check_pmuctl_toggle
 from harness.assets import ARMHF, scratch, shipped
@@ -14,7 +13,7 @@ from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
 from harness.pmuctl import doctor, tools
 
-SRAM_A2, SRAM_A2_BYTES = 0x4000, 0x4000
+MONITOR_LIMIT, SRAM_END = 0x5000, 0x8000
 
 
 def wrapped(*options):
@@ -99,18 +98,13 @@ def test_a_wrapped_u_boot_img_boots_under_the_cards_own_spl_with_its_options():
 
 
 def test_u_boots_first_stack_stays_clear_of_the_monitor():
-    """U-Boot starts with its heap and stack at the top of the same SRAM."""
-    end, stub = firmware("cubieboard").symbols["__stacks_end"], GdbStub()
-    free = SRAM_A2 + SRAM_A2_BYTES - end
-    with cubieboard.start(cubieboard.card(wrapped()), *stub.arguments, "-S") as qemu:
-        with stub.stopped() as debugger:
-            debugger.run_until_read(0x4A00_1000)  # the loader checks U-Boot: the SPL is done
-            debugger.write(end, b"\xa5" * free)
-        u_boot.boot(qemu, "")
-        with stub.stopped() as debugger:
-            untouched = free - len(debugger.read(end, free).lstrip(b"\xa5"))
-    print(f"U-Boot reaches down to {end + untouched:#x}; the monitor ends at {end:#x}")
-    assert 1024 <= untouched < free
+    """U-Boot starts with its heap and stack at the top of the same SRAM, which QEMU zeroes."""
+    stub = GdbStub()
+    qemu = cubieboard.start(cubieboard.card(wrapped()), *stub.arguments)
+    with u_boot.boot(qemu, ""), stub.stopped() as debugger:
+        above = debugger.read(MONITOR_LIMIT, SRAM_END - MONITOR_LIMIT)
+    lowest = SRAM_END - len(above.lstrip(b"\0"))
+    assert MONITOR_LIMIT + 1024 <= lowest < SRAM_END
 
 
 def test_started_non_secure_it_says_so_and_goes_on():

@@ -63,7 +63,8 @@ class TestDefaultImage:
         assert linux.check("grep -c 'Features.* neon' /proc/cpuinfo") == str(CORES)
 
     def test_hotplug(self, linux):
-        monitor.check_hotplug(linux, CORES)
+        linux.replug(*range(1, CORES))  # a 32-bit kernel keeps core 0
+        monitor.check_counting(linux, CORES)
         assert linux.probe("counters") == ["6"] * CORES
 
     def test_secure_and_hyp_registers_read_back(self, linux, stub):
@@ -82,7 +83,7 @@ class TestDefaultImage:
 
     def test_access_is_per_core_and_outlives_hotplug(self, linux):
         monitor.load_module(linux)
-        linux.check("pmuctl access off --cpu 1,3; rmmod pmuboot")
+        linux.check("pmuctl access off --cpu 1,3")
         linux.replug(1, 2)
         assert linux.probe() == ["counting", "fault", "counting", "fault"]
 
@@ -95,13 +96,14 @@ def test_a_cortex_a7_without_hyp_mode_runs_a_newer_kernel_that_the_image_carries
     # QEMU takes -initrd and -append only with a -kernel; the loader would refuse this one.
     with machine.boot(ARMHF_BACKPORTS, image=ARM64.image) as linux:
         assert "All CPU(s) started in SVC mode" in linux.check("dmesg")
-        monitor.check_hotplug(linux, 2)
+        linux.replug(1)
+        monitor.check_counting(linux, 2)
         assert linux.probe("counters") == ["4"] * 2
 
 
-def test_an_event_named_in_the_image_counts():
+def test_an_event_named_in_the_image_counts_exactly():
     with virt("--event", INSTRUCTIONS, cores=1, icount=True).boot(ARMHF) as linux:
-        assert linux.probe("event 0") == ["counting"]
+        assert linux.probe("event 0") == ["20001"]  # the probe's loop, and one read
 
 
 def test_without_the_latch_the_kernels_driver_stops_the_counters():
@@ -123,7 +125,10 @@ def test_started_outside_the_secure_world_it_says_so_and_linux_boots_without_acc
         assert linux.probe() == ["fault"]
 
 
-def test_an_arm64_kernel_is_refused_by_name():
-    with virt().start("-kernel", ARM64.image) as qemu:
-        qemu.expect("^pmuboot: the kernel is for arm64")
+@pytest.mark.parametrize(
+    ("gic", "kernel", "cause"), [(2, ARM64, "kernel is for arm64"), (3, ARMHF, "needs a GICv2")]
+)
+def test_what_cannot_boot_is_named_and_the_machine_powers_off(gic, kernel, cause):
+    with virt(gic=gic).start("-kernel", kernel.image) as qemu:
+        qemu.expect(f"^pmuboot: .*{cause}")
         assert qemu.wait() == 0

@@ -7,10 +7,12 @@ use super::{checksums, memory};
 use crate::arch::BUS;
 use crate::drivers::bus::Physical;
 use crate::drivers::fw_cfg::{FwCfg, Key};
+use crate::drivers::gic;
 use crate::plan::{Entry, Plan};
 use crate::{BOARD, MONITOR};
 use alloc::vec;
 use pmuboot_boards::Region;
+use pmuboot_boards::monitor::{Doorbell, Level};
 
 /// QEMU's default, for when no tree says more.
 const ASSUMED_RAM_BYTES: u64 = 128 << 20;
@@ -19,6 +21,11 @@ const MAX_COMMAND_LINE: u32 = 64 << 10;
 
 /// Fills in the plan, which has no entry if nothing can be started.
 pub fn prepare(boot: &Boot, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
+    if let (Doorbell::Gic(gic), Level::Armv7, Some(_)) = (MONITOR.doorbell, MONITOR.level, boot.resume)
+        && gic::is_v3(BUS, gic)
+    {
+        return say!("an ARMv7 monitor needs a GICv2: give QEMU gic-version=2, and 8 cores at most");
+    }
     let device = FwCfg { bus: BUS, base: fw_cfg };
     let carried = checksums::verify(boot, "trying -kernel");
 

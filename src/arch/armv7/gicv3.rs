@@ -1,4 +1,4 @@
-//! No ARMv7 core has a GICv3's system registers, so no ARMv7 board names redistributors and none of this runs.
+//! No ARMv7 core has a GICv3's system registers, and the loader refuses a machine with one.
 
 pub fn init_core() {}
 
