@@ -13,7 +13,7 @@ from harness.commands import image, run
 from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
 from harness.monitor import module_file
-from harness.pmuctl import assert_refused, column, doctor, tools
+from harness.pmuctl import QUICK, assert_refused, column, doctor, tools
 from harness.qemu import load
 from harness.virt import Virt
 
@@ -41,7 +41,7 @@ class TestFourCores:
     @pytest.fixture(scope="class")
     @classmethod
     def linux(cls):
-        with Virt(image("qemu-a53", "--event", "0x11")).boot(ARM64, files()) as linux:
+        with Virt(image("qemu-a53", "--event", "0x11")).boot(ARM64, files(), append=QUICK) as linux:
             yield linux
 
     @pytest.mark.parametrize("program", PROGRAMS)
@@ -89,6 +89,13 @@ class TestFourCores:
         assert (watched.status, watched.stderr) == (SIGPIPE, "")
         cycles = [int(n) for n in re.findall(r"^2 +running +(\d+)", watched.stdout, re.MULTILINE)]
         assert cycles[0] < cycles[1] < cycles[2]
+
+    def test_borrowed_counters_get_their_events_and_counts_back(self, linux):
+        linux.check("pmuctl stat --cpu 0 -r 1 -e 0,CPU_CYCLES -- true")
+        heading, row = (
+            line.split() for line in linux.check("pmuctl read --cpu 0").splitlines()[1:]
+        )
+        assert (heading[3:5], row[4]) == (["0:CPU_CYCLES", "1:SW_INCR"], "0")
 
     def test_stat_pins_and_warms_up(self, linux):
         script = "grep Cpus_allowed_list /proc/self/status"

@@ -17,7 +17,6 @@ enum State {
     Arm11(u32, Vec<u32>),
 }
 
-const PER_COUNTER: [Register; 2] = [Register::Pmxevtyper, Register::Pmxevcntr];
 /// PMNC.EvtCount0 and EvtCount1.
 const PMNC_EVENTS: u32 = 0xffff << 12;
 /// Overflow flags, which a write of ones would clear.
@@ -36,7 +35,7 @@ impl<M: Machine> Saved<M> {
             let pmselr = read(Register::Pmselr);
             let saved = (0..counters as u32).map(|index| {
                 select(&machine, index);
-                PER_COUNTER.map(read)
+                [Register::Pmxevtyper, Register::Pmxevcntr].map(read)
             });
             let saved = saved.collect();
             select(&machine, pmselr);
@@ -54,17 +53,15 @@ impl<M: Machine> Drop for Saved<M> {
                 let now = machine.read(Register::Pmnc) as u32;
                 machine.write(Register::Pmnc, now & !(PMNC_EVENTS | PMNC_FLAGS) | pmnc & PMNC_EVENTS);
                 for (index, &count) in counts.iter().enumerate() {
-                    machine.write(Register::Pmn(index), count);
+                    set_count(Register::Pmn(index), count);
                 }
             }
             _ if Access::from_pmuserenr(machine.read(Register::Pmuserenr) as u32) != Access::Full => {}
             State::Architected(pmselr, counters) => {
-                for (index, values) in (0..).zip(counters) {
+                for (index, &[event, count]) in (0..).zip(counters) {
                     select(machine, index);
-                    PER_COUNTER
-                        .iter()
-                        .zip(values)
-                        .for_each(|(&register, &value)| machine.write(register, value));
+                    machine.write(Register::Pmxevtyper, event);
+                    set_count(Register::Pmxevcntr, count);
                 }
                 select(machine, *pmselr);
             }
@@ -76,3 +73,22 @@ fn select(machine: &impl Machine, index: u32) {
     machine.write(Register::Pmselr, index);
     machine.barrier();
 }
+
+/// The library never writes a count, so [`Machine::write`] leaves these registers out.
+#[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
+fn set_count(register: Register, count: u32) {
+    use pmuboot_counters::registers;
+    use tock_registers::interfaces::Writeable;
+
+    match register {
+        Register::Pmxevcntr => registers::PMXEVCNTR.set(count as usize),
+        #[cfg(target_arch = "arm")]
+        Register::Pmn(0) => registers::arm11::PMN0.set(count),
+        #[cfg(target_arch = "arm")]
+        Register::Pmn(_) => registers::arm11::PMN1.set(count),
+        _ => unreachable!("not an event counter"),
+    }
+}
+
+#[cfg(not(any(target_arch = "aarch64", target_arch = "arm")))]
+fn set_count(_: Register, _: u32) {}
