@@ -1,0 +1,107 @@
+"""The module and `pmuctl` on boards where an SMC would be fatal."""
+
+import pytest
+
+from harness.assets import ARM64, ARMEL, ARMHF
+from harness.commands import image
+from harness.devicetree import DeviceTree
+from harness.initramfs import initramfs
+from harness.linux import Linux, command_line
+from harness.monitor import SYSFS, module_file
+from harness.pmuctl import assert_refused, doctor, tools
+from harness.qemu import Qemu
+from harness.virt import Virt
+
+# For each part: its controls, as (address, asleep, awake); its status, alike; DBGAUTHSTATUS.
+# OMAP3's lies past the end of RAM, so reading it too early aborts, as it would on the part.
+TI_PARTS = {
+    "ti,omap3": ([(0x48005148, 0x101, 0x102)], (0x4800514C, 0, 1), None),
+    "ti,am33xx": (
+        [(0x44E000DC, 0, 2), (0x44E00414, 0x12530000, 0x525B0002)],
+        (0x44E00414, 0x525B0002, 0x52580002),
+        0x4B141FB8,
+    ),
+}
+
+
+@pytest.mark.parametrize("part", TI_PARTS)
+def test_on_ti_parts_the_module_wakes_the_debug_domain_and_makes_no_smc(part):
+    """On `virt` these addresses are RAM, which stands in for the registers.
+
+    Our monitor is underneath and PSCI says `smc`, so an SMC would find it.
+    """
+    controls, (status, status_asleep, status_awake), dbgauthstatus = TI_PARTS[part]
+    # With more memory, the initrd would lie on OMAP3's clock registers.
+    machine = Virt(image("qemu-a15"), cpu="cortex-a15", cores=1, memory="224M")
+    tree = machine.device_tree()
+    # The first name picks the kernel's board code, and TI's would not boot here.
+    tree.set("/", "compatible", "arm,vexpress", part)
+    tree.set("/reserved-memory", "#address-cells", 2)
+    tree.set("/reserved-memory", "#size-cells", 2)
+    tree.set("/reserved-memory", "ranges")
+    for address in filter(None, (status, dbgauthstatus)):
+        node = f"/reserved-memory/registers@{address & ~0xFFFFF:x}"
+        tree.set(node, "reg", 0, address & ~0xFFFFF, 0, 1 << 20)
+        tree.set(node, "no-map")
+
+    files = tools(ARMHF) | module_file(ARMHF)
+    with machine.boot(ARMHF, files, tree=tree, append="iomem=relaxed") as linux:
+
+        def peek():
+            return [int(linux.check(f"devmem {control[0]}"), 16) for control in controls]
+
+        for address, value, *_ in [(status, status_asleep), *controls]:
+            linux.check(f"devmem {address} 32 {value}")
+        linux.check("insmod /pmuboot.ko")
+        assert linux.check(f"cat {SYSFS}/backend") == "module"
+        assert peek() == [awake for _, _, awake in controls]
+        assert "did not wake" in linux.check("dmesg")
+        assert linux.check(f"cat {SYSFS}/dbgauthstatus") == "asleep"
+
+        assert doctor(linux)["ok"]
+        assert linux.complaints() == []
+        linux.check("rmmod pmuboot; dmesg -c >/dev/null")
+        assert peek() == [asleep for _, asleep, _ in controls]
+
+        linux.check(f"devmem {status} 32 {status_awake}; insmod /pmuboot.ko")
+        assert "did not wake" not in linux.check("dmesg")
+        if dbgauthstatus:
+            linux.check(f"devmem {dbgauthstatus} 32 0xAE")
+            assert linux.check(f"cat {SYSFS}/dbgauthstatus") == "0x000000ae"
+
+
+def boot_pi(model, kernel, tree):
+    files = initramfs(kernel, tools(kernel) | module_file(kernel))
+    boot = ["-kernel", kernel.image, "-dtb", tree.path, "-initrd", files, "-append", command_line()]
+    return Linux(Qemu("-M", model, *boot, arch="aarch64" if kernel.is_64_bit else "arm"))
+
+
+def test_on_an_arm11_nothing_touches_an_armv7_register():
+    """QEMU's ARM1176 has the c15 registers, but ignores writes to them: access stays off."""
+    tree = DeviceTree(ARMEL.dtb("bcm2835-rpi-zero.dtb"))
+    # QEMU lacks the power controller in this node, and its driver aborts.
+    tree.set("/soc/watchdog@7e100000", "status", "disabled")
+    with boot_pi("raspi0", ARMEL, tree) as linux:
+        (core,) = doctor(linux)["cores"]
+        assert (core["core"], core["readable"]) == ("ARM1176", False)
+        assert "--board rpi1" in core["remedy"]
+        assert "0x07" in linux.check("pmuctl events | grep -w INST_RETIRED")
+        assert_refused(linux.run("pmuctl stat -- true"), "access is off")
+
+        linux.check("insmod /pmuboot.ko")
+        assert linux.check(f"cat {SYSFS}/backend {SYSFS}/event_counters") == "module\n2"
+        assert_refused(linux.run("pmuctl access full"), "did not take")
+        assert "stopped" in linux.check("pmuctl read")
+        linux.check("rmmod pmuboot")
+        assert linux.complaints() == []
+
+
+def test_on_a_pi_3_with_no_uid_in_memory_the_module_makes_no_smc():
+    """Nothing would answer one: QEMU, like the stock stub, installs no vectors at EL3."""
+    tree = DeviceTree(ARM64.dtb("broadcom/bcm2837-rpi-3-b.dtb"))
+    tree.remove("/soc/serial@7e201000/bluetooth")
+    with boot_pi("raspi3b", ARM64, tree) as linux:
+        assert linux.probe() == ["fault"] * 4
+        assert "--board rpi3" in doctor(linux)["cores"][0]["remedy"]
+        assert linux.check(f"insmod /pmuboot.ko; cat {SYSFS}/backend") == "module"
+        assert linux.probe() == ["counting"] * 4
