@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from bare import pmu
-from bare.abi import Access
+from bare.abi import Access, Affinity, Standard
 from bare.isa import A64, Level
 from bare.machine import Machine
 from bare.setups import ZYNQMP
@@ -78,3 +78,11 @@ def test_a_table_with_nothing_to_start_is_reported():
         hand_off(machine, table((APPLICATION, SECURE | level(3))))
         machine.qemu.expect(r"^pmuboot: the hand-off table has no Non-secure AArch64 entry")
         assert machine.cores[0].starts == 0
+
+
+def test_system_off_parks_the_caller():
+    with Machine(ZYNQMP) as machine:
+        job = machine.start_all()[1].post_calls([[Standard.SYSTEM_OFF]])
+        job.wait_until_begun()
+        assert [machine.affinity(0) for _ in range(10)] == [Affinity.ON] * 10
+        assert not job.done()

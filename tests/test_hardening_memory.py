@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bare import pmu
-from bare.abi import ALL_CORES, POWER_DOWN, STANDBY, Access, Call, Feature, Standard, Status
+from bare.abi import ALL_CORES, POWER_DOWN, STANDBY, Access, Affinity, Call, Feature, Standard, Status
 from bare.agent import FRAMES
 from bare.elf import firmware
 from bare.isa import Level, Reg
@@ -104,6 +104,19 @@ def test_measured_stack_use_stays_within_the_bound(setup):
     used = [len(stacks[at : at + size].lstrip(PAINT)) for at in range(0, end - start, size)]
     print(f"{setup}: {max(used)} bytes measured, {deepest_use(elf).depth} at most, of {size}")
     assert 0 < max(used) <= deepest_use(elf).depth
+
+
+@pytest.mark.parametrize("setup", [A53, ZYNQMP, A15], ids=str)
+@pytest.mark.parametrize("junk", [b"\x01", b"\xff"], ids=bytes.hex)
+def test_the_monitor_does_not_count_on_ram_being_zero(setup, junk):
+    start, end = (firmware(setup.board).symbols[name] for name in ("__bss_start", "__stacks_end"))
+    with Machine(setup, held=True) as machine:
+        with machine.debugger() as debugger:
+            debugger.write(start, junk * (end - start))
+        machine.cores[0].wait_for_start(1)
+        assert [machine.affinity(number) for number in (1, 2, 3)] == [Affinity.OFF] * 3
+        for core in machine.start_all():
+            pmu.assert_programmed(core, Access.FULL)
 
 
 def derail(machine, number):
