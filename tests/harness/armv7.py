@@ -1,8 +1,8 @@
 """What must hold under the ARMv7 monitor on every board."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from bare.gdb import Debugger
 
@@ -19,13 +19,17 @@ class GdbStub:
     """A way to the Secure registers: give QEMU its `arguments`."""
 
     def __init__(self) -> None:
-        self._socket: Path = scratch("gdb")
+        self._socket = scratch("gdb")
         self.arguments = ["-gdb", f"unix:{self._socket},server=on,wait=off"]
 
     @contextmanager
     def stopped(self) -> Iterator[Debugger]:
-        with closing(Debugger(self._socket, PATIENCE)) as debugger:
-            yield debugger
+        """Use it once the guest has printed something: the stub is there by then."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE)
+            connection.connect(str(self._socket))
+            with closing(Debugger(connection)) as debugger:
+                yield debugger
 
     def read_back(self, register: str, cores: int = 1) -> list[int]:
         """A system register of each core."""
