@@ -61,7 +61,7 @@ lint:
 	$(VENV)/ruff check .
 	$(VENV)/ruff format --check .
 	$(VENV)/mypy
-	grep -rlE '^#!.*\b(ba)?sh$$' .ci tools tests $(wildcard bench) | xargs shellcheck -x tools/setup.d/*.sh
+	grep -rlE '^#!.*\b(ba)?sh$$' .ci tools tests $(wildcard bench) | xargs shellcheck -x
 
 clean:
 	rm -rf target dist
