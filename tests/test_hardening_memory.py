@@ -5,7 +5,17 @@ from dataclasses import replace
 import pytest
 
 from bare import pmu
-from bare.abi import ALL_CORES, POWER_DOWN, STANDBY, Access, Affinity, Call, Feature, Standard, Status
+from bare.abi import (
+    ALL_CORES,
+    POWER_DOWN,
+    STANDBY,
+    Access,
+    Affinity,
+    Call,
+    Feature,
+    Standard,
+    Status,
+)
 from bare.agent import FRAMES
 from bare.elf import firmware
 from bare.isa import Level, Reg
