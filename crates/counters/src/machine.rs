@@ -44,7 +44,7 @@ pub trait Machine {
 
     /// Reads a register.
     fn read(&self, register: Register) -> u64;
-    /// Writes a register.
+    /// Writes a register. The cycle counters, `Pmevcntr` and `Pmceid0` are only ever read, and ignore this.
     fn write(&self, register: Register, value: u32);
     /// An instruction synchronization barrier.
     fn barrier(&self);

@@ -53,7 +53,7 @@ impl<M: Machine> Drop for Saved<M> {
                 let now = machine.read(Register::Pmnc) as u32;
                 machine.write(Register::Pmnc, now & !(PMNC_EVENTS | PMNC_FLAGS) | pmnc & PMNC_EVENTS);
                 for (index, &count) in counts.iter().enumerate() {
-                    set_count(Register::Pmn(index), count);
+                    machine.write(Register::Pmn(index), count);
                 }
             }
             _ if Access::from_pmuserenr(machine.read(Register::Pmuserenr) as u32) != Access::Full => {}
@@ -61,7 +61,7 @@ impl<M: Machine> Drop for Saved<M> {
                 for (index, &[event, count]) in (0..).zip(counters) {
                     select(machine, index);
                     machine.write(Register::Pmxevtyper, event);
-                    set_count(Register::Pmxevcntr, count);
+                    machine.write(Register::Pmxevcntr, count);
                 }
                 select(machine, *pmselr);
             }
@@ -73,22 +73,3 @@ fn select(machine: &impl Machine, index: u32) {
     machine.write(Register::Pmselr, index);
     machine.barrier();
 }
-
-/// The library never writes a count, so [`Machine::write`] leaves these registers out.
-#[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
-fn set_count(register: Register, count: u32) {
-    use pmuboot_counters::registers;
-    use tock_registers::interfaces::Writeable;
-
-    match register {
-        Register::Pmxevcntr => registers::PMXEVCNTR.set(count as usize),
-        #[cfg(target_arch = "arm")]
-        Register::Pmn(0) => registers::arm11::PMN0.set(count),
-        #[cfg(target_arch = "arm")]
-        Register::Pmn(_) => registers::arm11::PMN1.set(count),
-        _ => unreachable!("not an event counter"),
-    }
-}
-
-#[cfg(not(any(target_arch = "aarch64", target_arch = "arm")))]
-fn set_count(_: Register, _: u32) {}

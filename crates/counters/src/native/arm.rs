@@ -77,10 +77,15 @@ pub fn write(register: Register, value: u32) {
         Register::Pmovsclr => PMOVSCLR.set(value),
         Register::Pmselr => PMSELR.set(value),
         Register::Pmxevtyper => PMXEVTYPER.set(value),
+        Register::Pmxevcntr => PMXEVCNTR.set(value as usize),
         Register::Pmuserenr => PMUSERENR.set(value),
         Register::Pmintenclr => PMINTENCLR.set(value),
         #[cfg(target_arch = "arm")]
         Register::Pmnc => PMNC.set(value),
+        #[cfg(target_arch = "arm")]
+        Register::Pmn(0) => PMN0.set(value),
+        #[cfg(target_arch = "arm")]
+        Register::Pmn(_) => PMN1.set(value),
         #[cfg(target_arch = "arm")]
         Register::Validation => VALIDATION.set(value),
         _ => {}
