@@ -43,7 +43,7 @@ test:
 	tools/setup test
 	$(MAKE) --no-print-directory dist/SHA256SUMS guests
 	cargo test $(LOCKED) --workspace
-	$(VENV)/pytest tests $(PYTEST_ARGS)
+	$(VENV)/pytest tests -n auto --maxprocesses 4 --dist loadscope $(PYTEST_ARGS)
 
 test-install:
 	tools/setup test

@@ -232,3 +232,16 @@ def test_a_reboot_counts_again():
         assert Linux(qemu).probe() == ALL_COUNT
         qemu.send("root reboot -f")
         monitor.check_counting(Linux(qemu), CORES)
+
+
+@pytest.mark.parametrize("board", ["qemu-a53", "armv8-el2"])
+def test_qemu_10_which_faults_unaligned_accesses_with_the_mmu_off(board):
+    """Its `max` also has newer features for the monitor to open."""
+    kernel = ARM64_BACKPORTS
+    at_el2 = board == "armv8-el2"
+    machine = Virt(None if at_el2 else image(board), cpu="max,pauth-impdef=on", cores=2, gic=3)
+    payload = ["-kernel", image(board, "--next", kernel.image) if at_el2 else kernel.image]
+    payload += ["-initrd", initramfs(kernel), "-append", command_line()]
+    with Linux(Qemu(*machine.arguments(), *payload, backports=True)) as linux:
+        linux.replug(1)
+        monitor.check_counting(linux, 2)

@@ -1,0 +1,104 @@
+"""What the loader cannot use must not cost the boot, on the boards that hand it a device tree."""
+
+import struct
+
+import pytest
+
+from harness.assets import ARM64, scratch
+from harness.commands import image
+from harness.qemu import Qemu, load
+from harness.virt import Virt
+
+BLOCK_MAGIC = b"\x7fPMUBOOT"
+PI_KERNEL = 0x8_0000
+PI_TREE = 0x800_0000
+PI_LOADER = 0x2000
+# Prints a K and the top byte of x0 on the Pi's PL011, which shows the tree that it was given.
+PI_MARKER = struct.pack(
+    "<7I",
+    0x52820001,  # mov w1, #0x1000
+    0x72A7E401,  # movk w1, #0x3f20, lsl #16
+    0x52800962,  # mov w2, #'K'
+    0xB9000022,  # str w2, [x1]
+    0x53187C02,  # lsr w2, w0, #24
+    0x1100C042,  # add w2, w2, #'0'
+    0xB9000022,  # str w2, [x1]
+) + struct.pack("<I", 0x14000000)  # b .
+
+
+def file_with(content):
+    path = scratch("file")
+    path.write_bytes(content)
+    return path
+
+
+def damaged_block(firmware):
+    content = bytearray(firmware.read_bytes())
+    content[content.index(BLOCK_MAGIC) + 40] ^= 1
+    return file_with(content)
+
+
+def pi(tree, stub=None):
+    stub = bytearray(stub or image("rpi3").read_bytes())
+    struct.pack_into("<II", stub, 0xF8, PI_TREE, PI_KERNEL)
+    files = [(stub, 0), (PI_MARKER, PI_KERNEL), (tree, PI_TREE)]
+    return Qemu(
+        "-M", "raspi3b", *[word for data, at in files for word in load(file_with(data), at)]
+    )
+
+
+def pi_tree():
+    return ARM64.dtb("broadcom/bcm2837-rpi-3-b.dtb").read_bytes()
+
+
+def test_control_a_good_tree_is_edited_and_moved():
+    with pi(pi_tree()) as qemu:
+        assert qemu.expect(r"K(\d)")[1] == "0"
+        assert "unedited" not in qemu.output
+
+
+@pytest.mark.parametrize(
+    ("tree", "cause"),
+    [
+        (lambda: bytes(64), "wrong magic"),
+        (lambda: pi_tree()[:4096] + b"\xee" * 4096 + pi_tree()[8192:], "broken"),
+        (lambda: ARM64.dtb("qcom/sc7280-herobrine-crd.dtb").read_bytes(), "loader's heap"),
+    ],
+    ids=["absent", "damaged", "fills the heap"],
+)
+def test_the_pi_passes_on_a_tree_that_it_cannot_edit(tree, cause):
+    with pi(tree()) as qemu:
+        assert cause in qemu.expect(r"^pmuboot: (.*): passing it on unedited")[1]
+        assert qemu.expect(r"K(\d)")[1] == "8"
+
+
+def test_the_pis_resident_page_reports_an_exception():
+    stub = bytearray(image("rpi3").read_bytes())
+    stub[PI_LOADER : PI_LOADER + 4] = bytes(4)
+    with pi(pi_tree(), stub) as qemu:
+        qemu.expect(f"^pmuboot: unexpected exception, syndrome 0x02000000 at 0x{PI_LOADER:016x}")
+
+
+def test_a_carried_kernel_outlives_a_damaged_block():
+    firmware = damaged_block(image("qemu-a53", "--next", ARM64.image))
+    # QEMU takes a command line only with a kernel, which this one is not.
+    other = ["-kernel", file_with(b"\x7fELF"), "-append", "earlycon=pl011,0x9000000"]
+    with Virt(firmware, cores=1).start(*other) as qemu:
+        qemu.expect("^pmuboot: the options block is damaged")
+        qemu.expect("Booting Linux")
+
+
+def test_el2_with_a_damaged_block_boots_with_the_counters_closed():
+    wrapped = damaged_block(image("armv8-el2", "--next", ARM64.image))
+    with Virt(cores=2).boot(image=wrapped) as linux:
+        assert linux.probe() == ["fault"] * 2
+        assert linux.complaints() == []
+
+
+def test_el2_steps_aside_if_a_core_would_not_come_through_it():
+    machine = Virt(cores=2)
+    tree = machine.device_tree()
+    tree.set("/cpus/cpu@1", "enable-method", "spin-table")
+    with machine.boot(image=image("armv8-el2", "--next", ARM64.image), tree=tree) as linux:
+        assert "PSCI" in linux.check("cat /proc/device-tree/chosen/pmuboot,declined")
+        assert linux.kernel_log("All CPU.s. started at EL2")
