@@ -1,5 +1,6 @@
 """Debian's unmodified armhf kernel under the qemu-a15 monitor."""
 
+import json
 import re
 
 import pytest
@@ -77,6 +78,11 @@ class TestDefaultImage:
 
     def test_doctor_is_content(self, linux):
         assert column(doctor(linux), "counting") == [True] * CORES
+
+    def test_stat_measures_cycles_and_an_event(self, linux):
+        report = json.loads(linux.check("pmuctl stat --json -r 3 -e cpu_cycles -- true"))
+        assert report["accepted"] > 0
+        assert [series["min"] > 0 for series in report["results"]] == [True, True]
 
     def test_pmuctl_toggles_access_by_smc(self, linux):
         check_pmuctl_toggle(linux, CORES)
