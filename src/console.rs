@@ -15,24 +15,6 @@ pub trait Console {
         }
         self
     }
-
-    /// Prints a number in decimal.
-    fn decimal(&mut self, number: u32) -> &mut Self {
-        if number >= 10 {
-            self.decimal(number / 10);
-        }
-        self.byte(b'0' + (number % 10) as u8);
-        self
-    }
-
-    /// Prints a number's hexadecimal digits, as many as the register width gives.
-    fn hex(&mut self, mut number: usize) -> &mut Self {
-        for _ in 0..usize::BITS / 4 {
-            number = number.rotate_left(4);
-            self.byte(hex_digit(number as u8));
-        }
-        self
-    }
 }
 
 /// The digit for a number's low four bits.
@@ -54,9 +36,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn prints_text_and_numbers() {
-        let mut line = String::new();
-        line.decimal(0).text(" ").decimal(u32::MAX).text(" ").hex(0x9af).text("\n");
-        assert_eq!(line, "0 4294967295 00000000000009af\r\n");
+    fn lines_end_in_crlf() {
+        assert_eq!(String::new().text("a\nb\n"), "a\r\nb\r\n");
+    }
+
+    #[test]
+    fn a_digit_is_the_low_four_bits() {
+        assert_eq!([0, 9, 0xa, 0x9f].map(hex_digit), *b"09af");
     }
 }
