@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from harness.assets import ARM64, scratch
+from harness.assets import ARM64, file_with
 from harness.commands import image
 from harness.qemu import Qemu, load
 from harness.virt import Virt
@@ -24,12 +24,6 @@ PI_MARKER = struct.pack(
     0x1100C042,  # add w2, w2, #'0'
     0xB9000022,  # str w2, [x1]
 ) + struct.pack("<I", 0x14000000)  # b .
-
-
-def file_with(content):
-    path = scratch("file")
-    path.write_bytes(content)
-    return path
 
 
 def damaged_block(firmware):

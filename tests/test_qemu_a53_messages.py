@@ -4,11 +4,13 @@ import gzip
 import lzma
 import socket
 import struct
+from contextlib import closing
 
 import pytest
 
+from bare.gdb import Debugger
 from harness import monitor
-from harness.assets import ARM64, ARMHF, scratch
+from harness.assets import ARM64, ARMHF, file_with, scratch
 from harness.commands import image
 from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
@@ -21,12 +23,6 @@ BLOCK_MAGIC = b"\x7fPMUBOOT"
 
 def virt(*options, **machine):
     return Virt(image("qemu-a53", *options), **{"cores": 1, **machine})
-
-
-def file_with(content):
-    path = scratch("file")
-    path.write_bytes(content)
-    return path
 
 
 def kernel_start():
@@ -74,17 +70,6 @@ def test_an_initrd_larger_than_ram():
     assert "too large" in first_message(qemu)
 
 
-def write_and_start(debugger, address, data):
-    """Writes memory through QEMU's GDB stub, then lets the cores run."""
-    for packet in (f"M{address:x},{len(data):x}:{data.hex()}", "c"):
-        debugger.sendall(f"+${packet}#{sum(packet.encode()) % 256:02x}".encode())
-        reply = b""
-        while packet != "c" and b"$OK#" not in reply:
-            received = debugger.recv(256)
-            assert received, reply
-            reply += received
-
-
 @pytest.mark.parametrize(
     ("offset", "damage"),
     [(0, b"oops"), (8, b"\x7f\xff\xff\xf0"), (0x100, b"\xee" * 256)],
@@ -98,9 +83,10 @@ def test_a_broken_device_tree(offset, damage):
         listener.bind(str(path))
         listener.listen()
         qemu = virt().start("-kernel", ARM64.image, "-S", "-gdb", f"unix:{path}")
-        with qemu, listener.accept()[0] as debugger:
-            debugger.settimeout(PATIENCE)
-            write_and_start(debugger, TREE + offset, damage)
+        with qemu, listener.accept()[0] as connection:
+            connection.settimeout(PATIENCE)
+            with closing(Debugger(connection)) as debugger:
+                debugger.write(TREE + offset, damage)
             qemu.expect(r"^pmuboot: the device tree is .*broken")
 
 

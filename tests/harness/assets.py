@@ -18,6 +18,13 @@ def scratch(name: str) -> Path:
     return Path(tempfile.mkdtemp(dir=_SCRATCH.name)) / name
 
 
+def file_with(content: bytes | bytearray) -> Path:
+    """A scratch file that holds `content`."""
+    path = scratch("file")
+    path.write_bytes(content)
+    return path
+
+
 def _existing(path: Path, remedy: str) -> Path:
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: run `{remedy}`")
