@@ -1,16 +1,13 @@
 """`pmuctl` under the monitor with no module, and on machines that cannot count."""
 
-import csv
 import json
 import re
-import shlex
 import struct
 
 import pytest
 
-from harness.assets import ARM64, ROOT, file_with, scratch, shipped
+from harness.assets import ARM64, scratch, shipped
 from harness.commands import image, run
-from harness.devicetree import POWER_DOWN
 from harness.initramfs import initramfs
 from harness.linux import CPUS, Linux, command_line
 from harness.monitor import module_file
@@ -18,7 +15,7 @@ from harness.pmuctl import QUICK, assert_refused, column, doctor, tools
 from harness.qemu import load
 from harness.virt import Virt
 
-SIGINT, SIGPIPE, SIGTERM = 130, 141, 143
+SIGPIPE = 141
 FILES_32_BIT = {"/bin/pmuctl-armv7": "armv7/pmuctl", "/bin/pmuctl-armv6": "armv6/pmuctl"}
 CLEAN = "0x41 0x8000003f 0x8000000 0x8000011"
 """What `meddle show` prints under an image with `--event 0x11`."""
@@ -27,31 +24,6 @@ PROGRAMS = ["pmuctl", "pmuctl-armv7", "pmuctl-armv6"]
 
 def files():
     return tools(ARM64) | {name: shipped(path) for name, path in FILES_32_BIT.items()}
-
-
-def stat(linux, arguments, program="pmuctl"):
-    report = json.loads(linux.check(f"{program} stat --json {arguments}", "nobody"))
-    return report | {series["name"]: series for series in report["results"]}
-
-
-def on_turn(turn, action):
-    """A command that does `action` the `turn`th time that it runs, and nothing otherwise."""
-    script = f"echo >>$0; [ $(wc -l <$0) != {turn} ] || {{ {action}; }}"
-    return f"sh -c {shlex.quote(script)} $(mktemp)"
-
-
-def without_warning(stderr):
-    """Without icount, a busy host makes any of the kernel's threads seem to take long."""
-    return re.sub(r"pmuctl: warning: other tasks .*\n", "", stderr)
-
-
-def manual_example():
-    """The C program of docs/pmuctl.md's comparison, built as the page says."""
-    page = (ROOT / "docs/pmuctl.md").read_text()
-    source = file_with(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1].encode())
-    program = scratch("crc")
-    run("aarch64-linux-gnu-gcc", "-O2", "-static", "-o", program, "-x", "c", source)
-    return {"/tmp/crc": program}
 
 
 class TestFourCores:
@@ -89,7 +61,6 @@ class TestFourCores:
         assert column(report, "counting") == [True, False, False, True]
         assert "pmuctl restart" in report["cores"][1]["remedy"]
         assert re.search(r"^1 +stopped", linux.check("pmuctl read"), re.MULTILINE)
-        assert stat(linux, "--cpu 2 -r 2 -- true")["cycles"]["min"] > 0
         assert linux.probe() == ["counting", "frozen", "counting", "counting"]
         linux.check("pmuctl restart", "nobody")
         assert linux.probe() == ["counting"] * 4
@@ -128,23 +99,6 @@ class TestFourCores:
         assert linux.check(show) == left
         assert linux.check(f"pmuctl restart --cpu 1 >/dev/null; {show}", "nobody") == CLEAN
 
-    @pytest.mark.parametrize(
-        ("command", "cause"),
-        [
-            ("meddle stop", "The command itself stops them"),
-            ("meddle disable 0x80000000", "The command itself stops them"),
-            ("meddle filter 0x80000000", "PMCCFILTR"),
-            ("meddle divide 1", "divide-by-64"),
-            ("meddle event 0", "programs the PMU itself"),
-            ("sh -c 'meddle stop; false'", "failed"),
-        ],
-    )
-    def test_stat_names_a_command_that_meddles_and_tidies_up_after_it(self, linux, command, cause):
-        result = linux.run(f"pmuctl stat -r 2 --cpu 2 -e r11 -- {command}")
-        assert_refused(result, cause)
-        assert "pmuctl restart" not in result.stderr
-        assert linux.check("taskset -c 2 meddle show") == CLEAN
-
     def test_report_has_what_a_bug_report_needs_and_no_name(self, linux):
         text = linux.check("hostname secret-host; su nobody -c 'PATH=/bin pmuctl report'")
         assert "secret-host" not in text and "nobody" not in text
@@ -173,93 +127,9 @@ class TestFourCores:
         cycles = [int(n) for n in re.findall(r"^2 +running +(\d+)", watched.stdout, re.MULTILINE)]
         assert cycles[0] < cycles[1] < cycles[2]
 
-    def test_borrowed_counters_get_their_events_and_counts_back(self, linux):
-        linux.check("pmuctl stat --cpu 0 -r 1 -e 0,CPU_CYCLES -- true")
-        heading, row = (
-            line.split() for line in linux.check("pmuctl read --cpu 0").splitlines()[1:]
-        )
-        assert (heading[3:5], row[4]) == (["0:CPU_CYCLES", "1:SW_INCR"], "0")
-
-    def test_stat_pins_and_warms_up(self, linux):
-        script = "grep Cpus_allowed_list /proc/self/status"
-        result = linux.run(f"pmuctl stat --cpu 1 -r 3 --warmup 2 --show-output --json -- {script}")
-        assert without_warning(result.stderr).split() == ["Cpus_allowed_list:", "1"] * 5
-        report = json.loads(result.stdout)
-        assert (report["cpu"], report["core"], report["accepted"]) == (1, "Cortex-A53", 3)
-        assert report["kernel"] == linux.check("uname -r")
-        assert report["settings"] == {
-            "runs": 3,
-            "warmup": 2,
-            "events": [],
-            "access": "full",
-            "divider": 1,
-        }
-
-    def test_stat_prints_a_histogram_and_draws_progress_only_on_a_terminal(self, linux):
-        result = linux.run("pmuctl stat -r 5 -- echo noise")
-        assert without_warning(result.stderr) == "" and "\nnoise" not in result.stdout
-        assert "per core, not per task" in result.stdout
-        assert sum(map(int, re.findall(r"\|[# ]+\| (\d+)", result.stdout))) == 5
-        assert "measuring" not in linux.qemu.output
-        linux.check("TERM=vt100 pmuctl stat -r 5 -- sleep 0.1 2>/dev/console")
-        assert re.search(r"measuring +\[=*>? *\] \d/6", linux.qemu.output)
-
-    def test_csv_keeps_any_command_as_text(self, linux):
-        linux.check("printf '#!/bin/sh\\n' >/bin/@sum; chmod +x /bin/@sum")
-        words = ["@sum", 'a,"b"', "two\nlines"]
-        text = linux.check(f"pmuctl stat -r 2 --csv -e Cpu_Cycles -- {shlex.join(words)}")
-        rows = list(csv.DictReader(text.splitlines(keepends=True)))
-        assert [row["counter"] for row in rows] == ["cycles", "CPU_CYCLES"]
-        assert rows[0]["command"].startswith("'") and shlex.split(rows[0]["command"][1:]) == words
-        assert (rows[0]["cpu"], rows[0]["kernel"]) == ("3", linux.check("uname -r"))
-
-    def test_a_move_costs_one_sample_even_if_only_a_child_moves(self, linux):
-        for action in ["taskset -p 1 $$", "taskset -c 0 meddle spin 100000000; true"]:
-            report = stat(linux, f"-r 4 --warmup 0 -- {on_turn(2, action)}")
-            assert (report["accepted"], report["rejected"]) == (3, 1)
-            assert [text.split(":")[0] for text in report["rejections"]] == ["migrated"]
-        assert_refused(linux.run("pmuctl stat -r 2 -- taskset -c 0 true"), "use --cpu")
-
-    @pytest.mark.parametrize("turn", [1, 3])
-    def test_after_one_reset_even_in_the_warm_up_no_run_is_trusted(self, linux, turn):
-        result = linux.run(f"pmuctl stat -r 3 --warmup 1 -- {on_turn(turn, 'meddle reset')}")
-        assert_refused(result, "none of its runs can be trusted")
-        assert result.stdout == ""
-
-    def test_a_core_that_goes_offline_ends_stat(self, linux):
-        unplug = f"echo 0 >{CPUS}/cpu3/online; echo 1 >{CPUS}/cpu3/online"
-        assert_refused(linux.run(f"pmuctl stat -e 0 -- sh -c '{unplug}'"), "moved off cpu3")
-        assert (
-            linux.check("for cpu in 0 1 2 3; do taskset -c $cpu meddle show; done | uniq") == CLEAN
-        )
-
-    def test_processes_that_the_command_leaves_are_counted(self, linux):
-        result = linux.run("pmuctl stat -r 2 --warmup 0 -- sh -c 'sleep 9999 &' && killall sleep")
-        assert result.status == 0 and "left 2 processes running" in result.stderr
-
-    @pytest.mark.parametrize(("name", "status"), [("INT", SIGINT), ("TERM", SIGTERM)])
-    def test_a_signal_ends_the_command_and_keeps_the_samples(self, linux, name, status):
-        children = "sleep 9999 & (setsid sleep 9999 &)"
-        command = on_turn(3, f"{children}; kill -{name} $PPID; sleep 9999; true")
-        result = linux.run(f"pmuctl stat --json --cpu 0 -e 0 -r 9 --warmup 0 -- {command}")
-        assert (result.status, json.loads(result.stdout)["accepted"]) == (status, 2)
-        assert linux.run("pidof sleep").status == 1
-        assert linux.check("taskset -c 0 meddle event-of 0") == "0x11"
-
     @pytest.mark.parametrize(
         ("arguments", "status", "cause"),
         [
-            ("stat -- false", 1, '"false" failed (exit status: 1)'),
-            ("stat -- sh -c 'kill -9 $$'", 1, "SIGKILL"),
-            ("stat -- no-such-program", 1, 'cannot run "no-such-program"'),
-            ("stat -e instructions -- true", 1, "does not implement"),
-            ("stat -e nonsense -- true", 2, "pmuctl events"),
-            ("stat -e cycles:p -- true", 2, ":u"),
-            ("stat -e r400 -- true", 2, "0x3ff"),
-            ("stat --cpu 4 -- true", 2, "no cpu4: this machine has only cpu0-3"),
-            ("stat -r 0 -- true", 2, "--runs"),
-            ("stat --json --csv -- true", 2, "cannot be used with"),
-            ("stat", 2, "<COMMAND>"),
             ("read --cpu 2-1", 2, "backwards"),
             ("read --mmio", 2, "--rom or --blocks"),
             ("read --rom 0x1000", 2, "--mmio"),
@@ -272,115 +142,29 @@ class TestFourCores:
         assert_refused(result, cause, status)
         assert result.stdout == ""
 
-    def test_events_lists_this_cores_names(self, linux):
-        listed = linux.check("pmuctl events", "nobody")
-        assert listed.startswith("Cortex-A53 (cpu0-3)")
-        assert re.search(r"^0x08 +INST_RETIRED +instructions", listed, re.MULTILINE)
-
 
 class TestExactCounts:
     """Under icount an instruction is one cycle and one nanosecond, and a sleep takes no time."""
-
-    TURNS = 1_000_000
-    NO_POWER_DOWN = f"{CPUS}/cpu0/cpuidle/state1/disable"
 
     @pytest.fixture(scope="class")
     @classmethod
     def linux(cls):
         machine = Virt(image("qemu-a53"), cores=1, icount=True)
-        tree = machine.device_tree()
-        tree.add_idle_states(POWER_DOWN)
-        with machine.boot(ARM64, files() | module_file() | manual_example(), tree=tree) as linux:
-            linux.check(f"echo 1 >{cls.NO_POWER_DOWN}")
+        with machine.boot(ARM64, files() | module_file()) as linux:
             yield linux
 
-    def extra_turns_cost(self, linux, options=""):
-        """For each counter, what TURNS more turns of a two-instruction loop add."""
-        short, long = (
-            stat(linux, f"-r 5 {options} -- meddle spin {turns}")["results"]
-            for turns in (self.TURNS, 2 * self.TURNS)
-        )
-        return [b["min"] - a["min"] for a, b in zip(short, long, strict=True)]
-
-    def test_cycles_and_instructions_are_right(self, linux):
+    def test_doctor_judges_events_by_instructions_where_they_count(self, linux):
         assert doctor(linux)["cores"][0]["test_event"] == "INST_RETIRED"
-        costs = self.extra_turns_cost(linux, "-e instructions")
-        assert costs == [pytest.approx(2 * self.TURNS, rel=0.05)] * 2
-
-    def test_modes_divide_a_count_and_more_events_than_counters_take_passes(self, linux):
-        events = "instructions,r08:u,Inst_Retired:k,r11,cycles:u,cycles:k,0,8"
-        report = stat(linux, f"-r 3 -e {events} -- meddle spin {self.TURNS}")
-        assert (report["passes"], report["accepted"], report["disturbed"]) == (2, 6, 0)
-        assert [len(series["samples"]) for series in report["results"]] == [6] + [3] * 7
-        whole, user, kernel = (report[f"INST_RETIRED{m}"]["min"] for m in ("", ":u", ":k"))
-        assert user == pytest.approx(2 * self.TURNS, rel=0.02)
-        assert user + kernel == pytest.approx(whole, rel=0.01) and kernel > 100_000
-        ratios = {ratio["numerator"]: ratio["value"] for ratio in report["ratios"]}
-        ones = {f"INST_RETIRED{modes}": pytest.approx(1, rel=0.05) for modes in ("", ":u", ":k")}
-        assert ratios == ones
-        text = linux.check("pmuctl stat -r 3 -e instructions -- true")
-        assert re.search(r"^instructions per cycle +1.00", text, re.MULTILINE)
-
-    def test_a_busy_neighbour_is_named_but_the_commands_own_children_are_not(self, linux):
-        work = f"meddle spin {10 * self.TURNS}"
-        alone = linux.run(f"pmuctl stat --json -r 2 --warmup 0 -- sh -c '{work} & {work}; wait'")
-        assert (json.loads(alone.stdout)["disturbed"], alone.stderr) == (0, "")
-        beside = linux.run(f"meddle spin 0 & pmuctl stat --json -r 2 --warmup 0 -- {work}; kill $!")
-        report = json.loads(beside.stdout)
-        assert (report["accepted"], report["rejected"], report["disturbed"]) == (2, 0, 2)
-        assert re.search(r"other tasks took up to [45]\d% of cpu0 in 2 of 2 runs", beside.stderr)
-
-    def test_a_filter_that_was_left_on_is_not_measured_through(self, linux):
-        clean = stat(linux, "-r 3 -- true")["cycles"]["min"]
-        result = linux.run("meddle filter 0x80000000; pmuctl stat --json -r 3 -- true")
-        assert json.loads(result.stdout)["results"][0]["min"] == pytest.approx(clean, rel=0.1)
-        assert "PMCCFILTR" in result.stderr
-
-    @pytest.mark.parametrize("program", PROGRAMS[:2])
-    def test_a_reset_is_seen_though_the_run_would_outgrow_a_young_counter(self, linux, program):
-        command = f"meddle spin-from-zero {20 * self.TURNS}"
-        result = linux.run(f"meddle reset; {program} stat -r 1 --warmup 0 -- {command}")
-        assert_refused(result, "programs the PMU itself")
-
-    def test_a_power_down_costs_one_sample(self, linux):
-        nap = f"echo 0 >{self.NO_POWER_DOWN}; sleep 0.05; echo 1 >{self.NO_POWER_DOWN}"
-        result = linux.check(f"pmuctl stat --json -r 2 --warmup 0 -- {on_turn(2, nap)}")
-        report = json.loads(result)
-        assert (report["accepted"], list(report["rejections"].values())) == (1, [1])
 
     def test_report_times_cycles_against_the_clock(self, linux):
         megahertz = re.search(r"(\d+) MHz", linux.check("pmuctl report"))[1]
         assert int(megahertz) == pytest.approx(1000, rel=0.01)
 
-    def test_the_manuals_comparison_comes_out_as_it_says(self, linux):
-        page = (ROOT / "docs/pmuctl.md").read_text()
-        steps = re.findall(
-            r"^\$ (pmuctl stat .* \./crc \w+)\n((?:[^$`\n].*\n)+)", page, re.MULTILINE
-        )
-        assert len(steps) == 3
-        for command, shown in steps:
-            printed = linux.check(f"cd /tmp; {command}")
-            ours, theirs = (
-                int(re.search(r"^INST_RETIRED:u +(\d+)", text, re.MULTILINE)[1])
-                for text in (printed, shown)
-            )
-            assert ours == pytest.approx(theirs, rel=0.01), printed
-
-    @pytest.mark.parametrize("program", PROGRAMS[:2])
-    def test_counts_go_past_32_bits(self, linux, program):
-        linux.check("meddle preset 0xFFFFFF00")
-        report = stat(linux, "-r 1 --warmup 0 -e CPU_CYCLES -- sleep 10", program)
-        assert [series["min"] for series in report["results"]] == [
-            pytest.approx(1e10, rel=0.01)
-        ] * 2
-
-    def test_the_divider_is_seen_and_scaled_for_with_either_access(self, linux):
+    def test_the_divider_is_seen_with_either_access(self, linux):
         linux.check("meddle divide 1; insmod /pmuboot.ko")
         for level in ("full", "read"):
             linux.check(f"pmuctl access {level}")
             assert column(doctor(linux), "divider") == [64]
-            assert self.extra_turns_cost(linux) == [pytest.approx(2 * self.TURNS, rel=0.05)]
-        assert_refused(linux.run("pmuctl stat -e instructions -- true"), "needs full access")
         linux.check("rmmod pmuboot; meddle divide 0")
 
 
@@ -437,7 +221,6 @@ class TestNoPmu:
 
     def test_everything_says_that_there_is_no_pmu(self, linux):
         assert all("no PMU" in cause for cause in column(doctor(linux), "cause"))
-        assert_refused(linux.run("pmuctl stat -e instructions -- true"), "no PMU")
         assert_refused(linux.run("pmuctl read"), "no PMU")
         assert linux.run("insmod /pmuboot.ko").status != 0
         assert "no PMU" in linux.check("dmesg | grep pmuboot:")

@@ -21,7 +21,7 @@ mod stat;
 mod table;
 mod wrong_call;
 
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
 use clap::Parser;
 
@@ -31,7 +31,7 @@ use wrong_call::WrongCall;
 
 /// Checks, reads and controls the ARM performance counters.
 ///
-/// Exit status: 0 good, 1 failed, 2 wrong call.
+/// Exit status: 0 good, 1 failed, 2 wrong call, 3 past a baseline's limit.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
@@ -73,7 +73,7 @@ fn main() -> ExitCode {
     #[cfg(feature = "manual")]
     if let Some(folder) = std::env::var_os("PMUCTL_MANUAL") {
         let written = manual::write(<Command as clap::CommandFactory>::command(), folder.as_ref());
-        return std::process::Termination::report(written);
+        return written.report();
     }
     signals::set_up();
     let done = |()| ExitCode::SUCCESS;
@@ -85,7 +85,7 @@ fn main() -> ExitCode {
         Command::Events => events::list().map(done),
         Command::Read(options) => read::run(options).map(done),
         Command::Report => report::run().map(done),
-        Command::Stat(options) => stat::run(&options).map(done),
+        Command::Stat(options) => stat::run(&options).map(Termination::report),
     };
     signals::obey_stop_request();
     result.unwrap_or_else(|error| {
