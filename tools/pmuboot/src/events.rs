@@ -6,8 +6,7 @@ use pmuboot_boards::monitor::Handoff;
 use pmuboot_boards::{Board, Core};
 use pmuboot_counters::Event;
 use pmuboot_counters::events::{Model, Modes, NameError};
-
-use crate::wrong_call;
+use pmuboot_image::wrong_call;
 
 // All that QEMU counts.
 pub const SW_INCR: u16 = 0x00;

@@ -14,16 +14,17 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use pmuboot_boards::{Board, armv8_el2};
+use pmuboot_image::files::MIB;
+use pmuboot_image::firmware::Firmware;
+use pmuboot_image::{kernel, wrong_call};
 
 use self::elf::Elf;
 use self::relay::{Outcome, Relay};
 use self::root::Root;
-use crate::files::MIB;
-use crate::firmware::Firmware;
+use crate::events;
 use crate::machine::{Guest, Machine};
 use crate::options::OptionArgs;
 use crate::qemu::Qemu;
-use crate::{events, kernel, wrong_call};
 
 /// The exit status when `exec` itself fails, as for `env` and `timeout`: the low ones are the program's.
 pub const FAILED: u8 = 125;
@@ -71,7 +72,7 @@ pub fn command(args: &ExecArgs) -> Result<ExitCode> {
     let path = Path::new(&args.command[0]);
     let cpu = args.cpu.trim().to_ascii_lowercase();
     let board = board(&cpu, args.options.share);
-    check_events(&Firmware::new(board, &args.options)?)?;
+    check_events(&crate::firmware::for_board(board, &args.options)?)?;
 
     let cannot_run = || format!("cannot run {}", path.display());
     let program = Elf::read_program(path).with_context(cannot_run)?;
@@ -120,7 +121,7 @@ fn check_events(firmware: &Firmware) -> Result<()> {
 
 /// One core, whose clocks follow its instructions, and whose random numbers are always the same.
 fn machine(args: &ExecArgs, board: &'static Board, cpu: &str, root: &Root) -> Result<Qemu> {
-    let machine = Machine::new(Firmware::new(board, &args.options)?)?;
+    let machine = Machine::new(crate::firmware::for_board(board, &args.options)?)?;
     let mut guest = Guest::of_kernel(args.kernel.as_deref(), board.core)?;
     ensure!(kernel::is_linux(&guest.kernel), "the kernel is not Linux");
     let initrd = root.to_bytes()?;

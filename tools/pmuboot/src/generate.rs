@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use clap::{Command, ValueEnum};
 use clap_complete::Shell;
 use pmuboot_boards::monitor::Handoff;
+use pmuboot_image::files;
+use pmuboot_image::wrong_call::WrongCall;
 
-use crate::firmware::Firmware;
 use crate::options::OptionArgs;
-use crate::wrong_call::WrongCall;
-use crate::{files, image};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Generated {
@@ -44,16 +43,17 @@ fn completions(mut cli: Command, folder: &Path) -> Result<()> {
 
 fn images(folder: &Path) -> Result<()> {
     for board in pmuboot_boards::ALL {
-        let image =
-            match Firmware::new(board, &OptionArgs::default()).and_then(|code| image::make(code, None)) {
-                Err(error) if error.is::<WrongCall>() => continue,
-                image => image?,
-            };
+        let image = match crate::firmware::for_board(board, &OptionArgs::default())
+            .and_then(|code| pmuboot_image::make(code, None))
+        {
+            Err(error) if error.is::<WrongCall>() => continue,
+            image => image?,
+        };
         let is_efi = board.monitor().is_some_and(|monitor| matches!(monitor.handoff, Handoff::Efi));
         let path = folder.join(board.name);
         files::write(&path.with_extension(if is_efi { "efi" } else { "bin" }), &image)?;
-        if let Some(address) = image::elf_address(board) {
-            files::write(&path.with_extension("elf"), &image::executable(&image, address)?)?;
+        if let Some(address) = pmuboot_image::elf_address(board) {
+            files::write(&path.with_extension("elf"), &pmuboot_image::executable(&image, address)?)?;
         }
     }
     Ok(())

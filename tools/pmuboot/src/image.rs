@@ -1,25 +1,12 @@
 //! `pmuboot image`: a board's firmware, in the form that the stage before it loads.
 
-mod chip;
-mod elf;
-pub mod sunxi;
-pub mod ti;
+use std::path::PathBuf;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use pmuboot_boards::monitor::{Handoff, Monitor};
-use pmuboot_boards::stage::Stage;
-use pmuboot_boards::{Board, Kind, armv8_el2};
-use pmuboot_kernel_formats::Arm64Header;
+use pmuboot_image::{elf_address, executable, files, make, wrong_call};
 
-use crate::files::{self, IMAGE_LIMIT};
-use crate::firmware::{self, Firmware, check_fits};
 use crate::options::Target;
-use crate::{kernel, wrong_call};
-
-pub use self::elf::executable;
 
 #[derive(Args)]
 pub struct ImageArgs {
@@ -35,7 +22,7 @@ pub struct ImageArgs {
 
 pub fn command(args: &ImageArgs) -> Result<()> {
     let ImageArgs { target, next, output } = args;
-    let firmware = Firmware::new(target.board, &target.options)?;
+    let firmware = crate::firmware::for_board(target.board, &target.options)?;
     if next.as_ref().is_some_and(|next| files::same(next, output)) {
         wrong_call!(
             "{} is both --next and the output, and would be lost: name another output",
@@ -51,81 +38,4 @@ pub fn command(args: &ImageArgs) -> Result<()> {
     files::write(output, &image)?;
     eprintln!("{}: {} image, {} bytes", output.display(), target.board.name, image.len());
     Ok(())
-}
-
-/// Where a board's image loads, if its tools want it as an ELF file.
-pub fn elf_address(board: &Board) -> Option<u64> {
-    let monitor = board.monitor()?;
-    matches!(monitor.handoff, Handoff::XilinxTable).then_some(monitor.image.base)
-}
-
-/// The image that carries and starts the file `next`.
-pub fn make(firmware: Firmware, next: Option<&Path>) -> Result<Vec<u8>> {
-    let Some(path) = next else {
-        return wrap(firmware, None);
-    };
-    let handoff = firmware.board.monitor().map(|monitor| monitor.handoff);
-    let starts_a_kernel = matches!(handoff, Some(Handoff::FwCfg { .. } | Handoff::LinuxImage { .. }));
-    let next = if starts_a_kernel { kernel::read(path)? } else { files::read(path, IMAGE_LIMIT)? };
-    wrap(firmware, Some(next)).with_context(|| format!("cannot carry {}", path.display()))
-}
-
-/// The image that carries and starts `next`, which is already unpacked.
-pub fn wrap(firmware: Firmware, next: Option<Vec<u8>>) -> Result<Vec<u8>> {
-    let board = firmware.board;
-    if let Some(next) = &next {
-        ensure!(!next.is_empty(), "it is empty");
-        firmware::refuse_wrapped(next)?;
-    }
-    match &board.kind {
-        Kind::Monitor(monitor) => match monitor.handoff {
-            Handoff::FwCfg { .. } => in_flash(firmware, monitor, next),
-            Handoff::LinuxImage { kernel_offset } => {
-                let kernel = required(board, next, "the kernel Image that it will start")?;
-                as_kernel(firmware, monitor, kernel_offset, kernel)
-            }
-            Handoff::Spl { u_boot, .. } => {
-                let next = required(board, next, "your u-boot-sunxi-with-spl.bin, or u-boot.img")?;
-                sunxi::wrap(firmware, monitor, u_boot, &next)
-            }
-            Handoff::RaspberryPi | Handoff::XilinxTable | Handoff::Efi => alone(&firmware, next),
-        },
-        Kind::Stage(Stage { ti: Some(soc), .. }) => ti::wrap(firmware, soc, next.as_deref()),
-        Kind::Stage(Stage { ti: None, .. }) | Kind::Library => alone(&firmware, next),
-    }
-}
-
-fn required(board: &Board, next: Option<Vec<u8>>, what: &str) -> Result<Vec<u8>> {
-    let Some(next) = next else { wrong_call!("{} needs --next: {what}", board.name) };
-    Ok(next)
-}
-
-fn alone(firmware: &Firmware, next: Option<Vec<u8>>) -> Result<Vec<u8>> {
-    if next.is_some() {
-        wrong_call!("{} takes no --next: the board's own firmware loads the next stage", firmware.board.name);
-    }
-    Ok(firmware.to_bytes())
-}
-
-/// A flash image, with `next` on the first free page.
-fn in_flash(firmware: Firmware, monitor: &Monitor, next: Option<Vec<u8>>) -> Result<Vec<u8>> {
-    let Some(next) = next else {
-        return Ok(firmware.to_bytes());
-    };
-    kernel::check(&next, firmware.board.core)?;
-    let offset = firmware.len().next_multiple_of(4096);
-    check_fits(monitor, offset as u64, next.len() as u64)?;
-    firmware.carrying(next, offset)
-}
-
-/// An image that a boot loader takes for an arm64 kernel, and that leaves the real one where it can run.
-fn as_kernel(firmware: Firmware, monitor: &Monitor, kernel_offset: u64, kernel: Vec<u8>) -> Result<Vec<u8>> {
-    kernel::check(&kernel, firmware.board.core)?;
-    let header = Arm64Header::parse(&kernel).context("it is not an arm64 kernel: it has no Image header")?;
-    let (offset, memory_bytes) =
-        (kernel_offset + header.text_offset, header.memory_bytes(kernel.len() as u64));
-    check_fits(monitor, offset, memory_bytes)?;
-    let mut image = firmware.carrying(kernel, offset as usize)?;
-    Arm64Header::set_image_size(&mut image, armv8_el2::memory_bytes(offset + memory_bytes));
-    Ok(image)
 }

@@ -7,8 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cpio::NewcBuilder;
 use pmuboot_demo::NOBODY;
-
-use crate::files::{IMAGE_LIMIT, MIB};
+use pmuboot_image::files::{IMAGE_LIMIT, MIB};
 
 /// One of the programs in linux/demo, as built for a core.
 macro_rules! guest_program {

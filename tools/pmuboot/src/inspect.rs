@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use pmuboot_abi::block::{self, Block, Mode};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
+use pmuboot_image::firmware;
 use serde_json::{Value, json};
 
 use crate::events;
-use crate::files::{self, IMAGE_LIMIT};
-use crate::firmware::{self, find_block};
+use crate::firmware::starts_right;
 
 pub fn command(path: &Path, json: bool, out: &mut impl Write) -> Result<()> {
     let image = files::read(path, IMAGE_LIMIT)?;
@@ -26,30 +27,8 @@ pub fn command(path: &Path, json: bool, out: &mut impl Write) -> Result<()> {
 
 /// The block of an image whose firmware, and what that carries, are whole.
 pub fn verify(image: &[u8]) -> Result<Block> {
-    ensure!(!image.is_empty(), "it is empty");
-    let (at, block) = find_block(image)?;
-    crate::uboot::check_container(crate::image::sunxi::split(image)?.1)?;
-    // A container's header may come before the firmware.
-    let start = at.checked_sub(block.firmware.block_offset as usize);
-    let image = &image[start.context("it is truncated: its first bytes are missing")?..];
-
-    let parts =
-        block.firmware.checked_parts(image).context("it is truncated: it ends inside the firmware")?;
-    ensure!(
-        crc32fast::hash(&parts.concat()) == block.firmware.crc,
-        "the firmware is damaged: wrong checksum"
-    );
-
-    if block.next.offset != 0 {
-        let next =
-            image.get(block.next.offset as usize..).and_then(|rest| rest.get(..block.next.bytes as usize));
-        let next = next.context("it is truncated: it ends inside the stage that it carries")?;
-        ensure!(
-            crc32fast::hash(next) == block.next.crc,
-            "the stage that it carries is damaged: wrong checksum"
-        );
-    }
-    ensure!(firmware::starts_right(image, &block), "the firmware is damaged: its first bytes are wrong");
+    let (block, firmware) = pmuboot_image::verify(image)?;
+    ensure!(starts_right(firmware, &block), "the firmware is damaged: its first bytes are wrong");
     Ok(block)
 }
 
@@ -91,13 +70,13 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::firmware::Firmware;
     use crate::options::OptionArgs;
+    use pmuboot_image::firmware::find_block;
 
     /// An image with no padding, so that every byte matters.
     fn sample() -> Vec<u8> {
-        let firmware = Firmware::new(&pmuboot_boards::ALL[0], &OptionArgs::default()).unwrap();
-        let offset = firmware.len();
+        let firmware = crate::firmware::for_board(&pmuboot_boards::ALL[0], &OptionArgs::default()).unwrap();
+        let offset = firmware.code_bytes();
         firmware.carrying(b"the next stage".into(), offset).unwrap()
     }
 

@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueHint};
 use pmuboot_boards::Board;
+use pmuboot_image::wrong_call;
+use pmuboot_image::wrong_call::WrongCall;
 
 use self::folder::Folder;
 use self::job::{Job, MODULE};
@@ -26,8 +28,6 @@ use self::plan::Plan;
 use self::route::Route;
 use self::system::System;
 use crate::options::OptionArgs;
-use crate::wrong_call;
-use crate::wrong_call::WrongCall;
 
 #[derive(Args)]
 pub struct InstallArgs {

@@ -11,11 +11,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use pmuboot_abi::block::Mode;
 use pmuboot_boards::monitor::{Handoff, Monitor};
+use pmuboot_image::firmware::Firmware;
+use pmuboot_image::wrong_call;
 
 pub use self::guest::Guest;
-use crate::firmware::Firmware;
 use crate::qemu::Qemu;
-use crate::{image, wrong_call};
 
 pub struct Machine {
     firmware: Firmware,
@@ -63,7 +63,8 @@ impl Machine {
             Handoff::LinuxImage { .. } => {
                 qemu.args(VIRT);
                 hand_over(&mut qemu, &guest)?;
-                let image = image::wrap(firmware, Some(guest.kernel)).context("cannot use the kernel")?;
+                let image =
+                    pmuboot_image::wrap(firmware, Some(guest.kernel)).context("cannot use the kernel")?;
                 qemu.file("-kernel", &image)?;
             }
             Handoff::Efi => {

@@ -3,32 +3,26 @@
 mod boards;
 mod cli;
 mod debian;
-mod device_tree;
 mod events;
 mod exec;
-mod files;
 mod firmware;
 mod generate;
 mod image;
 mod initramfs;
 mod inspect;
 mod install;
-mod kernel;
 mod machine;
 mod options;
 mod qemu;
 mod run;
-mod uboot;
-mod unpack;
-mod wrong_call;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use pmuboot_image::wrong_call::WrongCall;
 
 use crate::cli::{Cli, Command};
-use crate::wrong_call::WrongCall;
 
 fn main() -> ExitCode {
     let out = &mut io::stdout();

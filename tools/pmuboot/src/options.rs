@@ -7,8 +7,9 @@ use pmuboot_abi::block::Mode;
 use pmuboot_abi::{Access, Options};
 use pmuboot_boards::Board;
 use pmuboot_boards::monitor::Level;
+use pmuboot_image::wrong_call;
 
-use crate::{events, wrong_call};
+use crate::events;
 
 /// A board, and the options of its image.
 #[derive(Args)]

@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
+use pmuboot_image::{device_tree, files, kernel, wrong_call};
 
 use self::console::Console;
-use crate::firmware::Firmware;
 use crate::machine::{Guest, Machine};
 use crate::options::Target;
-use crate::{device_tree, files, kernel, wrong_call};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -39,7 +38,7 @@ pub struct RunArgs {
 
 pub fn command(args: &RunArgs) -> Result<()> {
     let board = args.target.board;
-    let firmware = Firmware::new(board, &args.target.options)?;
+    let firmware = crate::firmware::for_board(board, &args.target.options)?;
     let options = firmware.block.options;
     let machine = Machine::new(firmware)?;
     let mut console = Console { shows_demo: false, can_power_off: machine.can_power_off() };

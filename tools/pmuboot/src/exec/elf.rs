@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{Endianness, FileKind, elf};
-
-use crate::files::{self, IMAGE_LIMIT};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
 
 const DAMAGED: &str = "it is a truncated or damaged ELF file";
 

@@ -6,8 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result};
-
-use crate::files::{self, IMAGE_LIMIT};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
 
 /// Whether it may never end, and so is to be read only if the program asks for it.
 pub fn is_stream() -> Result<bool> {

@@ -9,12 +9,12 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use pmuboot_boards::Core;
 use pmuboot_demo::{NOBODY, job};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
+use pmuboot_image::wrong_call;
 
 use super::elf::Elf;
 use super::libraries;
-use crate::files::{self, IMAGE_LIMIT};
 use crate::initramfs::{Initramfs, guest_program};
-use crate::wrong_call;
 
 /// Bounds a copy whose links lead in circles.
 const COPY_LIMIT: usize = 100_000;

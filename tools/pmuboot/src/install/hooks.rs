@@ -6,14 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use pmuboot_abi::block::Mode;
+use pmuboot_image::files;
 
 use super::folder::Folder;
 use super::job::{Job, MODULE};
 use super::marks;
 use super::plan::Plan;
 use super::system::System;
-use crate::files;
-use crate::firmware::Firmware;
 
 const SCRIPT: &str = include_str!("hook.sh");
 /// Hooks run in the order of their names, and the distributions' last ones start with `zz-`.
@@ -87,7 +86,7 @@ pub fn keep(
 }
 
 fn list(job: &Job, names: &[String]) -> Result<Vec<u8>> {
-    let firmware = Firmware::at_el2(job.board, job.options)?;
+    let firmware = crate::firmware::at_el2(job.board, job.options)?;
     let options = firmware.block.options;
     let mut text = String::from(
         "# While this file is here, the system's hooks wrap each new kernel in pmuboot, with these options.\n",

@@ -8,7 +8,6 @@ use pmuboot_boards::Board;
 
 use super::folder::Folder;
 use super::system::System;
-use crate::firmware::Firmware;
 use crate::options::OptionArgs;
 
 /// The way out of every refusal.
@@ -29,7 +28,7 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// The board's EL2 monitor around the kernel at `path`.
     pub fn wrap(&self, path: &Path) -> Result<Vec<u8>> {
-        let image = crate::image::make(Firmware::at_el2(self.board, self.options)?, Some(path))?;
+        let image = pmuboot_image::make(crate::firmware::at_el2(self.board, self.options)?, Some(path))?;
         // It could hand Linux a device tree of its own, which does not reserve the monitor's memory.
         ensure!(
             !is_u_boot(&image),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use pmuboot_image::files::{self, MIB};
 
 use super::plan::Plan;
-use crate::files::{self, MIB};
 
 const MARK: &str = "# pmuboot";
 /// The first comment ends with what else it took to add the lines.

@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use pmuboot_boards::Board;
 use pmuboot_boards::pi::Pi;
+use pmuboot_image::files::MIB;
+use pmuboot_image::firmware::Firmware;
 
 use self::config::{Config, INITRAMFS};
 use self::generator::{Generator, USERS_FILE};
@@ -24,8 +26,6 @@ use super::folder::{self, Folder};
 use super::job::{Job, MODULE, is_u_boot};
 use super::plan::Plan;
 use super::{hooks, marks};
-use crate::files::MIB;
-use crate::firmware::Firmware;
 
 const CONFIG: &str = "config.txt";
 /// Booting from the network, and old firmware, read no more of `config.txt` than this.
@@ -53,7 +53,7 @@ pub fn leaves_it_to_a_boot_loader(board: &Board, models: &'static Pi, folder: &F
     let look = || -> Result<bool> {
         let text = Section::new(board.name, models).remove_from(&config::read(&folder.place(CONFIG)?)?).text;
         let card = Card::read(folder, &text.unwrap_or_default(), models, &models.groups[0])?;
-        let starts_u_boot = |path| crate::kernel::read(path).is_ok_and(|program| is_u_boot(&program));
+        let starts_u_boot = |path| pmuboot_image::kernel::read(path).is_ok_and(|program| is_u_boot(&program));
         Ok(fitness::boot_loader_stub(&card)?.is_some()
             || wraps && card.kernels().iter().any(|(_, kernel)| starts_u_boot(&kernel.path)))
     };
@@ -125,7 +125,7 @@ impl<'a> Site<'a> {
 
     fn add_stub(&self, plan: &mut Plan) -> Result<()> {
         let (job, section) = (self.job, &self.section);
-        let stub = Firmware::new(job.board, job.options)?.to_bytes();
+        let stub = crate::firmware::for_board(job.board, job.options)?.to_bytes();
         let cards =
             choice::cards(job, self.models, &self.users, plan, |card| fitness::check_stub(card, job.board))?;
         let body =

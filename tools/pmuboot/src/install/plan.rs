@@ -7,10 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use pmuboot_image::files;
 use similar::TextDiff;
 
 use super::folder::Folder;
-use crate::files;
 
 /// Changes in the order in which they are made. The machine must boot after each one.
 #[derive(Default)]

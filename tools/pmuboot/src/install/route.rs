@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 use pmuboot_boards::Board;
 use pmuboot_boards::pi::Pi;
 use pmuboot_boards::stage::Ti;
+use pmuboot_image::wrong_call;
 
 use super::folder::Folder;
 use super::job::{Job, MODULE};
 use super::plan::Plan;
 use super::system::System;
 use super::{hooks, pi, ti, u_boot, uefi};
-use crate::wrong_call;
 
 #[derive(Clone, Copy)]
 pub enum Route {

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use pmuboot_image::files::{self, MIB};
 
 use super::plan::Plan;
-use crate::files::{self, MIB};
 
 /// As many as Linux follows in one path.
 const LINK_LIMIT: usize = 40;

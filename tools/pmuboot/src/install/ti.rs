@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use pmuboot_boards::stage::{Container, Ti};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
+use pmuboot_image::firmware::Firmware;
+use pmuboot_image::ti::{original_crc, wrap_in};
+use pmuboot_image::uboot::application::Application;
+use pmuboot_image::uboot::check_container;
+use pmuboot_image::uboot::fit::Fit;
+use pmuboot_image::uboot::legacy::Legacy;
 
 use super::folder::Folder;
 use super::job::Job;
 use super::plan::Plan;
-use crate::files::{self, IMAGE_LIMIT};
-use crate::firmware::Firmware;
-use crate::image::ti::{original_crc, wrap_in};
-use crate::uboot::application::Application;
-use crate::uboot::check_container;
-use crate::uboot::fit::Fit;
-use crate::uboot::legacy::Legacy;
 
 const U_BOOT: &str = "u-boot.img";
 /// What StarterWare's MLO loads.
@@ -86,7 +86,7 @@ pub fn check(folder: &Folder) -> Result<()> {
 
 pub fn install(job: &Job, soc: &Ti, plan: &mut Plan) -> Result<()> {
     let (folder, board) = (&job.folder, job.board.name);
-    let firmware = Firmware::new(job.board, job.options)?;
+    let firmware = crate::firmware::for_board(job.board, job.options)?;
     let payload = Payload::find(folder)?;
     check_mlo(folder, soc, board)?;
     let original = payload.unwrapped().map_or_else(|| payload.original(), Ok)?;

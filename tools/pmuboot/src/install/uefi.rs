@@ -6,13 +6,13 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use pmuboot_abi::block::Mode;
 use pmuboot_abi::handover::efi::TRY_MARKER;
+use pmuboot_image::files::{self, IMAGE_LIMIT};
+use pmuboot_image::firmware;
 
 use super::folder::Folder;
 use super::job::{Job, MODULE};
 use super::marks::{self, Marks};
 use super::plan::Plan;
-use crate::files::{self, IMAGE_LIMIT};
-use crate::firmware::{self, Firmware};
 
 pub const BOARD: &str = "uefi";
 
@@ -58,7 +58,7 @@ pub fn install(job: &Job, plan: &mut Plan) -> Result<()> {
         }
     );
 
-    let mut firmware = Firmware::new(job.board, job.options)?;
+    let mut firmware = crate::firmware::for_board(job.board, job.options)?;
     if job.once {
         for name in [APPLICATION, DRIVER] {
             let image = folder.find(name)?.map(|path| files::read(&path, IMAGE_LIMIT)).transpose()?;

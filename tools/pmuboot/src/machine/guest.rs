@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use pmuboot_boards::Core;
+use pmuboot_image::{firmware, kernel};
 
-use crate::{debian, firmware, kernel};
+use crate::debian;
 
 pub struct Guest {
     /// Unpacked, and checked against the core.

@@ -4,12 +4,12 @@ mod soc;
 mod tree;
 
 use anyhow::{Context, Result, ensure};
+use pmuboot_image::files::MIB;
+use pmuboot_image::firmware::Firmware;
 use pmuboot_kernel_formats::Arm64Header;
 
 use self::soc::{Controller, Soc};
 use super::guest::Guest;
-use crate::files::MIB;
-use crate::firmware::Firmware;
 use crate::qemu::Qemu;
 
 const STUB_WORDS: usize = 0xf0;

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
+use pmuboot_image::files::{self, IMAGE_LIMIT, MIB};
+use pmuboot_image::firmware::Firmware;
 
 use super::guest::Guest;
 use crate::debian;
-use crate::files::{self, IMAGE_LIMIT, MIB};
-use crate::firmware::Firmware;
 use crate::qemu::Qemu;
 
 /// Where Debian, Fedora and QEMU itself put it.

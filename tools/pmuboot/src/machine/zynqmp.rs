@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use object::{Architecture, Object};
 use pmuboot_boards::monitor::Monitor;
+use pmuboot_image::firmware::{Firmware, refuse_wrapped};
+use pmuboot_image::kernel;
 
-use crate::firmware::{Firmware, refuse_wrapped};
-use crate::kernel;
 use crate::qemu::Qemu;
 
 const FLAT_ADDRESS: u64 = 0x0800_0000;

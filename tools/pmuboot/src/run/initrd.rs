@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use pmuboot_image::files::{self, IMAGE_LIMIT};
+use pmuboot_image::uboot::legacy::{self, Legacy};
+use pmuboot_image::unpack::Packing;
 use pmuboot_kernel_formats::{Compressor, Format};
-
-use crate::files::{self, IMAGE_LIMIT};
-use crate::uboot::legacy::{self, Legacy};
-use crate::unpack::Packing;
 
 /// Offset and magic of a cpio archive, then of what a RAM disk may hold: ext2 to 4, squashfs, cramfs, romfs,
 /// EROFS and Minix.

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use memchr::memmem;
+use pmuboot_image::files::{self, IMAGE_LIMIT};
 
 use super::config;
 use super::section::Section;
 use super::start::Card;
-use crate::files::{self, IMAGE_LIMIT};
 use crate::install::folder::Folder;
 use crate::install::job::Job;
 use crate::install::marks;
@@ -48,7 +48,7 @@ pub fn write(job: &Job, card: &Card, text: Vec<u8>, plan: &mut Plan) -> Result<(
     }
     for (way, kernel) in card.kernels() {
         // A kernel that unpacks itself tells nothing.
-        if crate::kernel::read(&kernel.path)
+        if pmuboot_image::kernel::read(&kernel.path)
             .is_ok_and(|code| has(&code, "Linux version ") && !has(&code, "tryboot"))
         {
             let cause = format!(

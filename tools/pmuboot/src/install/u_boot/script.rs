@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use pmuboot_image::uboot::legacy::{HEADER_BYTES, Legacy};
 
 use crate::install::marks;
 use crate::install::plan::Plan;
-use crate::uboot::legacy::{HEADER_BYTES, Legacy};
 
 const AT_HEADER_CRC: usize = 4;
 const AT_DATA_BYTES: usize = 12;

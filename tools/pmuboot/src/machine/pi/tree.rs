@@ -5,9 +5,9 @@ use dtoolkit::memreserve::MemoryReservation;
 use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
 use dtoolkit::{Node, Property};
 use pmuboot_boards::Board;
+use pmuboot_image::device_tree::{self, node, property};
 
 use super::soc::{Controller, Soc};
-use crate::device_tree::{self, node, property};
 use crate::machine::guest::Guest;
 
 /// The rest of the first GiB is the GPU's.

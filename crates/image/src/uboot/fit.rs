@@ -23,8 +23,11 @@ pub struct Fit {
 
 /// What a configuration starts.
 pub struct Program<'a> {
+    /// Where it belongs.
     pub load: u32,
+    /// Where it starts.
     pub entry: u32,
+    /// What is loaded.
     pub code: &'a [u8],
     /// What the SPL puts right after the code; may be empty.
     pub device_tree: &'a [u8],

@@ -10,6 +10,7 @@ use dtoolkit::memreserve::MemoryReservation;
 use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
 use dtoolkit::{Node, Property, ToPropertyValue};
 
+/// A tree's first bytes.
 pub const MAGIC: [u8; 4] = [0xd0, 0x0d, 0xfe, 0xed];
 /// The most bytes that arm64 Linux accepts.
 pub const LINUX_LIMIT: usize = 2 << 20;
@@ -50,10 +51,12 @@ pub fn check_for_linux(file: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// A property with this value.
 pub fn property(name: &str, value: impl ToPropertyValue) -> DeviceTreeProperty {
     DeviceTreeProperty::new_unchecked(name, value)
 }
 
+/// A node with these properties and no children.
 pub fn node(name: &str, properties: impl IntoIterator<Item = DeviceTreeProperty>) -> DeviceTreeNode {
     let mut node = DeviceTreeNode::new_unchecked(name);
     properties.into_iter().for_each(|property| node.add_property(property));

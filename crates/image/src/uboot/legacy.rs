@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+/// The size of the header.
 pub const HEADER_BYTES: usize = 64;
 const MAGIC: u32 = 0x2705_1956;
 
@@ -20,8 +21,11 @@ pub struct Legacy<'a> {
     pub name: String,
     /// Seconds since 1970.
     pub time: u32,
+    /// Where the data belongs.
     pub load: u32,
+    /// Where it starts.
     pub entry: u32,
+    /// What follows the header.
     pub data: &'a [u8],
 }
 

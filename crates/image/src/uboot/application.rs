@@ -25,12 +25,16 @@ pub struct Application<'a> {
 /// Bytes at an address, and the zeros that follow them.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Piece<'a> {
+    /// Where it belongs.
     pub address: u32,
+    /// What the file holds.
     pub data: &'a [u8],
+    /// How many zeros follow.
     pub zeros: u32,
 }
 
 impl Piece<'_> {
+    /// The memory that it takes, zeros included.
     pub fn extent(&self) -> Range<u64> {
         let start = u64::from(self.address);
         start..start + self.data.len() as u64 + u64::from(self.zeros)
@@ -43,6 +47,7 @@ impl<'a> Application<'a> {
         Self { entry, pieces: vec![Piece { address, data, zeros: 0 }] }
     }
 
+    /// Whether a file claims to be ELF.
     pub fn is_elf(bytes: &[u8]) -> bool {
         bytes.starts_with(&ELFMAG)
     }

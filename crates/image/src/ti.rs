@@ -9,7 +9,7 @@ use memchr::memmem;
 use pmuboot_boards::Region;
 use pmuboot_boards::stage::{Chain, Container, STAGE_BYTES, Ti};
 
-use super::chip;
+use crate::chip;
 use crate::firmware::{Firmware, find_block};
 use crate::uboot::application::{self, Application};
 use crate::uboot::fit::Fit;

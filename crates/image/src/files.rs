@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+/// The bytes in a mebibyte.
 pub const MIB: u64 = 1 << 20;
 
 /// The most that any boot image may hold, before or after decompression.

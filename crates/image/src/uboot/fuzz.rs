@@ -9,9 +9,8 @@ use super::application::{Application, Piece, with_gp_header};
 use super::fit::Fit;
 use super::legacy::{HEADER_BYTES, Legacy};
 use crate::firmware::Firmware;
-use crate::image::ti::{container_of, wrap_in};
-use crate::inspect::verify;
-use crate::options::OptionArgs;
+use crate::ti::{container_of, wrap_in};
+use crate::verify::verify;
 
 const LOAD: u32 = 0x8080_0000;
 const CODE: &[u8] = b"twenty bytes of code";
@@ -65,7 +64,7 @@ fn survives(seed: &[u8], mend: impl Fn(&mut [u8])) {
         (0..random.usize(1..4)).for_each(|_| mutate(&mut random, &mut bytes));
         mend(&mut bytes);
         let container = random.choice([Container::Legacy, Container::Fit, Container::GpHeader]).unwrap();
-        let firmware = Firmware::new(board, &OptionArgs::default()).unwrap();
+        let firmware = Firmware::empty(board);
 
         let start = Instant::now();
         let result = wrap_in(container, firmware, board.ti().unwrap(), &bytes);

@@ -12,11 +12,14 @@ use crate::files::{self, IMAGE_LIMIT};
 /// A compressed format that can be unpacked here.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Packing {
+    /// RFC 1952.
     Gzip,
+    /// RFC 8878.
     Zstd,
 }
 
 impl Packing {
+    /// The packing that `compressor` makes, if it can be unpacked here.
     pub fn of(compressor: Compressor) -> Option<Self> {
         match compressor {
             Compressor::GZIP => Some(Self::Gzip),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use pmuboot_boards::monitor::Monitor;
 
-use super::chip;
+use crate::chip;
 use crate::firmware::{Firmware, check_fits};
 use crate::uboot::fit::Fit;
 use crate::uboot::legacy::Legacy;
@@ -92,8 +92,7 @@ pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inspect::verify;
-    use crate::options::OptionArgs;
+    use crate::verify::verify;
 
     const SPL_BYTES: usize = 64;
 
@@ -121,10 +120,10 @@ mod tests {
             if random.u8(..4) == 0 {
                 file.truncate(random.usize(..file.len()) >> random.u32(..12));
             }
-            let firmware = Firmware::new(board, &OptionArgs::default()).unwrap();
-            if let Ok(image) = crate::image::wrap(firmware, Some(file.clone())) {
+            let firmware = Firmware::empty(board);
+            if let Ok(image) = crate::wrap::wrap(firmware, Some(file.clone())) {
                 assert_eq!(image[..U_BOOT_AFTER_SPL], file[..U_BOOT_AFTER_SPL]);
-                assert_eq!(verify(&image).unwrap().next.bytes, 4);
+                assert_eq!(verify(&image).unwrap().0.next.bytes, 4);
                 accepted += 1;
             }
         }

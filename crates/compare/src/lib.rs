@@ -1,0 +1,1 @@
+//! Baselines and limits, for `pmuctl stat` and `pmuboot exec`.

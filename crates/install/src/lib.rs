@@ -1,0 +1,1 @@
+//! Chooses a way into a boot chain, and installs pmuboot there.
