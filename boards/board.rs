@@ -2,7 +2,7 @@
 
 use crate::monitor::{Level, Monitor};
 use crate::pi::Pi;
-use crate::stage::Stage;
+use crate::stage::{Stage, Ti};
 use pmuboot_abi::Options;
 
 /// A board.
@@ -43,6 +43,14 @@ impl Board {
         match &self.kind {
             Kind::Monitor(monitor) => Some(monitor),
             Kind::Stage(_) | Kind::Library => None,
+        }
+    }
+
+    /// Its SoC, if it has a stage for one of TI's.
+    pub const fn ti(&self) -> Option<&Ti> {
+        match &self.kind {
+            Kind::Stage(stage) => stage.ti.as_ref(),
+            Kind::Monitor(_) | Kind::Library => None,
         }
     }
 
@@ -148,31 +156,4 @@ pub enum Uart {
     Bcm2837(usize),
     /// Cadence, as in ZynqMP.
     Cadence(usize),
-}
-
-/// A range of physical addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Region {
-    /// Its first address.
-    pub base: u64,
-    /// Its length.
-    pub bytes: u64,
-}
-
-impl Region {
-    /// `bytes` bytes from `base`.
-    pub const fn new(base: u64, bytes: u64) -> Self {
-        Self { base, bytes }
-    }
-
-    /// The first address after it.
-    pub const fn end(self) -> u64 {
-        self.base.saturating_add(self.bytes)
-    }
-
-    /// Whether `address` is in it.
-    pub const fn contains(self, address: u64) -> bool {
-        address >= self.base && address - self.base < self.bytes
-    }
 }

@@ -1,7 +1,8 @@
 //! Cubieboard (Allwinner A10), between U-Boot's SPL and U-Boot.
 
+use crate::board::{Board, Checked, Core, Kind, Uart};
 use crate::monitor::{Chip, Doorbell, Handoff, Level, Monitor, Power};
-use crate::{Board, Checked, Core, Kind, Region, Uart};
+use crate::region::Region;
 
 const U_BOOT: u64 = 0x4a00_0000;
 /// Just below U-Boot, so that the SPL loads both at once and nothing has to move U-Boot.

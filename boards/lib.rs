@@ -7,6 +7,7 @@ pub mod armv8_el2;
 mod board;
 pub mod monitor;
 pub mod pi;
+mod region;
 pub mod stage;
 mod support;
 
@@ -23,7 +24,8 @@ mod rpi5;
 mod uefi;
 mod zynqmp;
 
-pub use board::{Board, Checked, Core, Kind, Qemu, Region, Uart};
+pub use board::{Board, Checked, Core, Kind, Qemu, Uart};
+pub use region::Region;
 
 /// Every board, in the order that `pmuboot boards` lists them.
 pub const ALL: &[Board] = &[

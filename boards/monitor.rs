@@ -1,6 +1,6 @@
 //! What a board with a monitor has.
 
-use crate::Region;
+use crate::region::Region;
 
 /// A monitor and its loader. An image is the monitor, the loader, then what it carries.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,8 @@
 //! QEMU's `virt` machine with `secure=on` and a Cortex-A15 or Cortex-A7.
 
+use crate::board::{Board, Core, Kind, Qemu};
 use crate::monitor::{Level, Monitor};
-use crate::{Board, Core, Kind, Qemu, qemu_a53};
+use crate::qemu_a53;
 
 pub const BOARD: Board = Board {
     name: "qemu-a15",

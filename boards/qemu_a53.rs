@@ -1,7 +1,8 @@
 //! QEMU's `virt` machine with `secure=on` and any ARMv8 core.
 
+use crate::board::{Board, Checked, Core, Kind, Qemu, Uart};
 use crate::monitor::{Chip, Doorbell, Gic, Handoff, Level, Monitor, Power, PowerController};
-use crate::{Board, Checked, Core, Kind, Qemu, Region, Uart};
+use crate::region::Region;
 
 pub const BOARD: Board = Board {
     name: "qemu-a53",

@@ -1,6 +1,6 @@
 //! TI Hercules RM46 (Cortex-R4F). It has no boot stage and no Secure state: the application links the library.
 
-use crate::{Board, Checked, Core, Kind};
+use crate::board::{Board, Checked, Core, Kind};
 
 pub const BOARD: Board = Board {
     name: "rm46",

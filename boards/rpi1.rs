@@ -1,8 +1,9 @@
 //! Raspberry Pi 1 and Zero (BCM2835).
 
+use crate::board::{Board, Checked, Core, Kind, Uart};
 use crate::pi::PI_1;
+use crate::region::Region;
 use crate::stage::{STAGE_BYTES, Stage};
-use crate::{Board, Checked, Core, Kind, Region, Uart};
 
 pub const BOARD: Board = Board {
     name: "rpi1",

@@ -1,8 +1,9 @@
 //! Raspberry Pi 3 and Zero 2 W (BCM2837) in 64-bit mode.
 
+use crate::board::{Board, Checked, Core, Kind, Qemu, Uart};
 use crate::monitor::{Chip, Doorbell, Handoff, Level, Monitor, Power};
 use crate::pi::PI_3;
-use crate::{Board, Checked, Core, Kind, Qemu, Region, Uart};
+use crate::region::Region;
 
 const LOCAL: usize = 0x4000_0000;
 

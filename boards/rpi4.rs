@@ -1,8 +1,9 @@
 //! Raspberry Pi 4, 400 and Compute Module 4 (BCM2711) in 64-bit mode.
 
+use crate::board::{Board, Checked, Core, Kind, Qemu, Uart};
 use crate::monitor::{Chip, Doorbell, Gic, Monitor};
 use crate::pi::PI_4;
-use crate::{Board, Checked, Core, Kind, Qemu, Uart, rpi3};
+use crate::rpi3;
 
 pub const BOARD: Board = Board {
     name: "rpi4",

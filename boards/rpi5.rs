@@ -1,7 +1,8 @@
 //! Raspberry Pi 5, 500 and Compute Module 5 (BCM2712), whose boot loader brings its own PSCI firmware.
 
+use crate::armv8_el2;
+use crate::board::{Board, Checked, Core, Qemu};
 use crate::pi::PI_5;
-use crate::{Board, Checked, Core, Qemu, armv8_el2};
 
 pub const BOARD: Board = Board {
     name: "rpi5",

@@ -1,6 +1,6 @@
 //! What a board with a run-once stage has, and how a TI stage is told what to start.
 
-use crate::{Board, Kind, Region};
+use crate::region::Region;
 
 /// The most that a stage may take, with its stack and without what it carries.
 pub const STAGE_BYTES: u32 = 4096;
@@ -12,16 +12,6 @@ pub struct Stage {
     pub image: Region,
     /// Its SoC, if that is one of TI's.
     pub ti: Option<Ti>,
-}
-
-impl Board {
-    /// Its SoC, if it has a stage for one of TI's.
-    pub const fn ti(&self) -> Option<&Ti> {
-        match &self.kind {
-            Kind::Stage(stage) => stage.ti.as_ref(),
-            Kind::Monitor(_) | Kind::Library => None,
-        }
-    }
 }
 
 /// A TI SoC with a Cortex-A8.

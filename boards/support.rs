@@ -1,7 +1,7 @@
 //! Which combinations of a board's facts the firmware has code for.
 
+use crate::board::{Board, Core, Kind};
 use crate::monitor::{Chip, Doorbell, Handoff, Level, Monitor, Power};
-use crate::{Board, Core, Kind};
 
 impl Board {
     /// What it asks for that no code does. Such a board fails to build.

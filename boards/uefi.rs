@@ -1,7 +1,8 @@
 //! Any ARMv8 machine whose UEFI firmware starts Linux at EL2.
 
+use crate::armv8_el2;
+use crate::board::{Board, Checked, Kind, Qemu};
 use crate::monitor::{Handoff, Monitor};
-use crate::{Board, Checked, Kind, Qemu, armv8_el2};
 
 pub const BOARD: Board = Board {
     name: "uefi",

@@ -1,7 +1,8 @@
 //! Zynq UltraScale+ MPSoC, for bare-metal programs and RTOSes.
 
+use crate::board::{Board, Checked, Core, Kind, Qemu, Uart};
 use crate::monitor::{Chip, Doorbell, Gic, Handoff, Level, Monitor, Power, PowerController};
-use crate::{Board, Checked, Core, Kind, Qemu, Region, Uart};
+use crate::region::Region;
 
 pub const BOARD: Board = Board {
     name: "zynqmp",

@@ -3,13 +3,14 @@
 use pmuboot_abi::Options;
 use pmuboot_boards::Region;
 
-/// The most cores that a monitor can serve: one for each bit of a `cores` mask.
-pub const MAX_CORES: usize = 32;
+/// The most cores that a monitor can serve.
+pub const MAX_CORES: usize = 256;
 
 /// The loader's entry point, at the board's `loader_offset`. It brings its own stack.
 ///
 /// `argument` is what the image was started with. `resume` is `None` if the monitor cannot run at this
-/// exception level; the loader then starts the OS itself.
+/// exception level; the loader then starts the OS itself. At EL2 `resident_bytes` counts one core:
+/// see [`resident_bytes`](pmuboot_boards::armv8_el2::resident_bytes).
 pub type Loader = unsafe extern "C" fn(
     argument: usize,
     resume: Option<Resume>,
