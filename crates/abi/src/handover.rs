@@ -36,6 +36,7 @@ pub fn is_core_pmu(compatible: &[u8]) -> bool {
         b"arm,cortex-",
         b"arm,neoverse-",
         b"arm,c1-",
+        b"arm,rainier-",
         b"arm,arm11",
         b"arm,armv8-",
         b"apm,potenza-",
@@ -43,6 +44,9 @@ pub fn is_core_pmu(compatible: &[u8]) -> bool {
         b"cavium,thunder-",
         b"nvidia,carmel-",
         b"nvidia,denver-",
+        b"qcom,krait-",
+        b"qcom,kryo-",
+        b"qcom,scorpion-",
         b"samsung,mongoose-",
     ];
     // The loader asks this of every node, and few get past their last byte.
@@ -52,3 +56,18 @@ pub fn is_core_pmu(compatible: &[u8]) -> bool {
 
 /// The `compatible` strings of a PSCI whose function IDs are the standard ones, newest first.
 pub const STANDARD_PSCI: [&str; 2] = ["arm,psci-1.0", "arm,psci-0.2"];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cores_pmu_is_told_from_the_others() {
+        for name in ["arm,armv8-pmuv3", "arm,cortex-a53-pmu", "arm,rainier-pmu", "qcom,kryo-pmu"] {
+            assert!(is_core_pmu(name.as_bytes()), "{name}");
+        }
+        for name in ["arm,dsu-pmu", "arm,smmu-v3-pmcg", "arm,cortex-a53", "rockchip,rk3588-pmu"] {
+            assert!(!is_core_pmu(name.as_bytes()), "{name}");
+        }
+    }
+}

@@ -23,11 +23,12 @@ pub const CYCLES_DISTURBED: u32 = 31;
 /// One core's answer. A stamp is odd during a disturbance, and rises by one as each begins and ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Loans {
-    /// r1: the counters that perf holds now, as in PMCNTENSET.
+    /// r1: the counters that user mode lacks now, as in PMCNTENSET: perf's, and any that stands in for its
+    /// cycle counter.
     pub lent: u32,
     /// r2: the stamp of the event counters, which pause for user mode while they are lent.
     pub events: u32,
-    /// r3: the stamp of the cycle counter. A loan disturbs it only if perf's filter or divider is not the user's.
+    /// r3: the stamp of the cycle counter. A loan disturbs it only while perf lets the task read perf's count.
     pub cycles: u32,
 }
 

@@ -9,6 +9,8 @@ use tock_registers::register_bitfields;
 pub const CYCLE_COUNTER: u32 = 31;
 /// The most event counters that the architecture allows.
 pub const MAX_EVENT_COUNTERS: usize = 31;
+/// The event that counts what the cycle counter does.
+pub const CPU_CYCLES: u32 = 0x11;
 
 register_bitfields![u32,
     pub PMCR [

@@ -9,7 +9,7 @@ pub const REVISION: [u32; 2] = [1, 0];
 
 /// In a `cores` mask: the calling core.
 pub const THIS_CORE: u32 = 0;
-/// In a `cores` mask: every core.
+/// In a `cores` mask: every core. Any other mask can name only the first 32.
 pub const ALL_CORES: u32 = u32::MAX;
 
 /// Function IDs.

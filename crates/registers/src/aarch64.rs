@@ -4,7 +4,7 @@ use crate::registers;
 
 registers! {
     u64;
-    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [EL0 0 4, EL1 4 4, EL2 8 4, GIC 24 4, SVE 32 4, AMU 44 4, CSV2 56 4];
+    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [EL0 0 4, EL1 4 4, EL2 8 4, EL3 12 4, GIC 24 4, SVE 32 4, AMU 44 4, CSV2 56 4];
     ID_AA64PFR1_EL1 = "id_aa64pfr1_el1" [MTE 8 4, SME 24 4, GCS 44 4];
     ID_AA64PFR2_EL1 = "S3_0_C0_C4_2" [FPMR 32 4];
     ID_AA64DFR0_EL1 = "id_aa64dfr0_el1" [PMUVer 8 4, PMSVer 32 4, TraceBuffer 44 4];
@@ -12,7 +12,7 @@ registers! {
     ID_AA64ISAR1_EL1 = "id_aa64isar1_el1" [APA 4 4, API 8 4];
     ID_AA64ISAR2_EL1 = "S3_0_C0_C6_2" [APA3 12 4, MOPS 16 4];
     ID_AA64MMFR0_EL1 = "id_aa64mmfr0_el1" [FGT 56 4, ECV 60 4];
-    ID_AA64MMFR1_EL1 = "id_aa64mmfr1_el1" [HCX 40 4];
+    ID_AA64MMFR1_EL1 = "id_aa64mmfr1_el1" [LO 16 4, HCX 40 4];
     ID_AA64MMFR3_EL1 = "S3_0_C0_C7_3" [TCRX 0 4, SCTLRX 4 4, S1PIE 8 4, S1POE 16 4];
     ID_AA64SMFR0_EL1 = "S3_0_C0_C4_5" [FA64 63 1];
 
@@ -30,18 +30,21 @@ registers! {
     CNTFRQ_EL0 = "cntfrq_el0";
 
     CPTR_EL2 = "cptr_el2" [RES1_7_0 0 8, TZ 8 1, RES1_9 9 1, TSM 12 1, RES1_13 13 1];
+    // Cores with a DynamIQ Shared Unit have this field.
+    ACTLR_EL2 = "actlr_el2" [CLUSTERPMUEN 12 1];
+    LORC_EL1 = "S3_0_C10_C4_3";
     HSTR_EL2 = "hstr_el2";
     VPIDR_EL2 = "vpidr_el2";
     ZCR_EL2 = "S3_4_C1_C2_0" [LEN 0 4];
     SMCR_EL2 = "S3_4_C1_C2_6";
-    HCRX_EL2 = "S3_4_C1_C2_2" [MSCEn 11 1, TCR2En 14 1, SCTLR2En 15 1];
+    HCRX_EL2 = "S3_4_C1_C2_2" [MSCEn 11 1, TCR2En 14 1, SCTLR2En 15 1, EnFPM 23 1];
     HFGRTR_EL2 = "S3_4_C1_C1_4" [nSMPRI_EL1 54 1, nTPIDR2_EL0 55 1, nPIR 57 2, nPOR 59 2];
     HFGWTR_EL2 = "S3_4_C1_C1_5";
     HFGITR_EL2 = "S3_4_C1_C1_6";
     HDFGRTR_EL2 = "S3_4_C3_C1_4" [PMUSERENR_EL0 57 1, nPMSNEVFR_EL1 62 1];
     HDFGWTR_EL2 = "S3_4_C3_C1_5";
     HAFGRTR_EL2 = "S3_4_C3_C1_6";
-    HDFGRTR2_EL2 = "S3_4_C3_C1_0";
+    HDFGRTR2_EL2 = "S3_4_C3_C1_0" [nPMSDSFR_EL1 19 1];
     HDFGWTR2_EL2 = "S3_4_C3_C1_1";
     HFGRTR2_EL2 = "S3_4_C3_C1_2";
     HFGWTR2_EL2 = "S3_4_C3_C1_3";

@@ -3,6 +3,7 @@
 use super::lender::{Lender, Side, State};
 use super::register::{Hardware, Part, Register};
 use crate::syndrome::{ESR, Registers, Syndrome};
+use pmuboot_abi::aarch32::{holds, if_then, with_next_if_then};
 use pmuboot_abi::loans::{ANSWERED, Loans, QUESTION};
 use pmuboot_abi::pmu::PMUSERENR;
 
@@ -11,17 +12,6 @@ const EL1: u64 = 1 << 2;
 const AARCH32: u64 = 1 << 4;
 /// A debugger's single step is still to be made.
 const SS: u64 = 1 << 21;
-// Where it keeps the two parts of AArch32's If-Then state, and the flags.
-const IT_1_0: u32 = 25;
-const IT_7_2: u32 = 10;
-const NZCV: u32 = 28;
-
-/// For each condition, a bit for each value of NZCV that passes it.
-const CONDITIONS: [u16; 16] = {
-    let (n, z, c, v): (u16, u16, u16, u16) = (0xff00, 0xf0f0, 0xcccc, 0xaaaa);
-    let (hi, ge) = (c & !z, !(n ^ v));
-    [z, !z, c, !c, n, !n, v, !v, hi, !hi, ge, !ge, ge & !z, !(ge & !z), !0, !0]
-};
 
 impl<H: Hardware> Lender<H> {
     /// Carries out a trapped instruction if it needs nothing done before or after, as those of a sample and of a
@@ -107,18 +97,5 @@ fn passes(syndrome: Syndrome, status: u64) -> bool {
         (false, 0) => return true,
         (false, _) => state >> 4,
     };
-    CONDITIONS[condition as usize % 16] >> (status >> NZCV & 0xf) & 1 != 0
-}
-
-#[inline(always)]
-fn if_then(status: u64) -> u64 {
-    (status >> IT_7_2 & 0x3f) << 2 | status >> IT_1_0 & 3
-}
-
-/// The SPSR after one more instruction, which may lie in an If-Then block.
-#[inline(always)]
-fn with_next_if_then(status: u64) -> u64 {
-    let state = if_then(status);
-    let next = if state & 7 == 0 { 0 } else { state & 0xe0 | state << 1 & 0x1f };
-    status & !(0x3f << IT_7_2 | 3 << IT_1_0) | next >> 2 << IT_7_2 | (next & 3) << IT_1_0
+    holds(condition, status)
 }
