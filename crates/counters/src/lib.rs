@@ -27,15 +27,20 @@ mod bank;
 pub mod criterion;
 mod error;
 pub mod events;
+pub mod hardware;
 pub mod machine;
 pub mod mmio;
 mod native;
+#[cfg(linux)]
+pub mod perf;
 mod pmu;
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 pub mod registers;
 mod repeat;
 mod sample;
 pub mod smc;
+#[cfg(linux)]
+mod system_calls;
 mod witness;
 mod wrap;
 

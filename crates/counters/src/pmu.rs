@@ -81,6 +81,7 @@ pub struct Pmu<M = Native> {
     /// Rises with each value that is left in PMSELR to show a power-down.
     pub(crate) canaries: Cell<u32>,
     clock: Option<extern "C" fn() -> u64>,
+    pub(crate) keeps_disturbed: bool,
 }
 
 impl Pmu {
@@ -89,6 +90,11 @@ impl Pmu {
     /// On Linux this never raises SIGILL. On bare metal it faults if the core has no PMU, or is an
     /// ARM11 whose V bit is clear: user mode can see neither.
     pub fn open() -> Result<Self, Error> {
+        Self::with(Native::user())
+    }
+
+    /// Opens the registers, or says why they are closed.
+    pub fn open_registers() -> Result<Self, Error> {
         Self::with(Native::user())
     }
 
@@ -132,6 +138,7 @@ impl<M: Machine> Pmu<M> {
             selection: Selection::default(),
             canaries: Cell::new(cycles as u32),
             clock: None,
+            keeps_disturbed: false,
         })
     }
 
@@ -218,6 +225,11 @@ impl<M: Machine> Pmu<M> {
     /// counter may go without [`update`](Self::update).
     pub fn set_max_hz(&mut self, hz: u64) {
         self.max_hz = hz;
+    }
+
+    /// Says that the caller wants the core's counts even if other tasks ran on it during a sample.
+    pub fn keep_disturbed(&mut self, keep: bool) {
+        self.keeps_disturbed = keep;
     }
 
     /// The cycle counter as it stands, after a check of access. Neither extended nor scaled.
