@@ -46,8 +46,6 @@
 #define MAX_EVENT_COUNTERS 31
 
 #define PMCR_E (1u << 0)
-#define PMCR_P (1u << 1)
-#define PMCR_C (1u << 2)
 #define PMCR_D (1u << 3)
 #define PMCR_LC (1u << 6)
 #define PMCR_N(pmcr) ((pmcr) >> 11 & 0x1f)

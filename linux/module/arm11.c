@@ -17,7 +17,6 @@
 
 #define VALIDATION_V BIT(0)
 #define PMNC_E BIT(0)
-#define PMNC_ZERO_COUNTS GENMASK(2, 1)
 #define PMNC_DIVIDER BIT(3)
 #define PMNC_INTERRUPTS GENMASK(6, 4)
 #define PMNC_OVERFLOWS GENMASK(10, 8)
@@ -45,9 +44,23 @@ static void save(struct pmu_setup *setup)
 	setup->pmcntenset = running() ? BIT(CYCLE_COUNTER) | GENMASK(1, 0) : 0;
 }
 
-static void load(const struct pmu_setup *setup, bool zero)
+static void save_counts(struct pmu_counts *counts)
 {
-	set(PMNC, setup->pmcr | (zero ? PMNC_ZERO_COUNTS | PMNC_OVERFLOWS : 0));
+	counts->cycles = get(CCNT);
+	counts->events[0] = get(PMN0);
+	counts->events[1] = get(PMN1);
+}
+
+static void load(const struct pmu_setup *setup, const struct pmu_counts *counts)
+{
+	if (counts) {
+		/* Stops the counters, and clears the flags, which nothing can raise again. */
+		set(PMNC, PMNC_OVERFLOWS);
+		set(CCNT, counts->cycles);
+		set(PMN0, counts->events[0]);
+		set(PMN1, counts->events[1]);
+	}
+	set(PMNC, setup->pmcr);
 }
 
 static bool used_by_perf(void)
@@ -79,6 +92,7 @@ const struct pmu *pmuboot_arm11_pmu(void)
 		.event_counters = event_counters,
 		.clean = clean,
 		.save = save,
+		.save_counts = save_counts,
 		.load = load,
 		.running = running,
 		.used_by_perf = used_by_perf,

@@ -51,7 +51,11 @@ static bool acpi_has_psci_by_smc(void)
 /* The loader leaves its mark only if the monitor stays. */
 static bool tree_has_mark(void)
 {
-	return of_find_property(of_chosen, CHOSEN_BOARD, NULL);
+	struct device_node *chosen = of_find_node_by_path("/chosen");
+	bool found = of_find_property(chosen, CHOSEN_BOARD, NULL);
+
+	of_node_put(chosen);
+	return found;
 }
 
 /* So does pmuboot.efi. A variable that outlives a reset is not its own, and proves nothing. */

@@ -17,8 +17,8 @@ struct call {
 	u32 results[4];
 };
 
-/* A CPU whose number is not known, or does not fit the monitor's 32-bit masks. */
-#define UNNAMED 32
+/* A CPU whose number in the monitor is not known. */
+#define UNNAMED U32_MAX
 
 static u32 features, core_count;
 static enum cpuhp_state hotplug_state;
@@ -95,7 +95,7 @@ static int set_one_access(unsigned int cpu, enum access level)
 
 	if (cpu_online(cpu))
 		return call_on(cpu, &(struct call){ SMC_SET_ACCESS, { level, THIS_CORE } });
-	if (number < UNNAMED)
+	if (number < BITS_PER_TYPE(u32))
 		err = call_here(&(struct call){ SMC_SET_ACCESS, { level, BIT(number) } });
 	if (err != -EINVAL)
 		return err;
@@ -279,7 +279,7 @@ const struct backend *pmuboot_monitor_start(void)
 		return ERR_PTR(-ENODEV);
 	}
 	features = info.results[1];
-	core_count = min_t(u32, info.results[2], UNNAMED);
+	core_count = info.results[2];
 	monitor.name = features & FEATURE_EL2 ? "el2-monitor" : "monitor";
 	monitor.event_counters = min_t(u32, info.results[3], MAX_EVENT_COUNTERS);
 	number_cores();

@@ -10,21 +10,28 @@
 #include <linux/percpu.h>
 #include <linux/smp.h>
 
+#include "perf.h"
 #include "pmu.h"
 #include "ti.h"
 
 struct core {
 	/* Between core_online() and core_offline(). */
 	bool managed;
+	/* perf has an event on it, or is changing its events. */
+	bool lent;
 	enum access level;
 	/* Whether `wanted` has been chosen yet. */
 	bool known;
 	struct pmu_setup wanted;
 	struct pmu_setup found;
 	u32 found_user_bits;
+	/* What programs had, kept while the core is lent, powered down or offline. */
+	struct pmu_setup setup;
+	struct pmu_counts counts;
 };
 
 static DEFINE_PER_CPU(struct core, cores);
+static const struct pmu_counts no_counts;
 static const struct pmu *pmu;
 static enum cpuhp_state hotplug_state;
 static bool is_locked;
@@ -34,15 +41,36 @@ static u32 bits_of(enum access level)
 	return pmuserenr_of(level) & (IS_ENABLED(CONFIG_ARM64) ? U32_MAX : PMUSERENR_EN);
 }
 
+/* The registers are asked too, for a kernel on which perf cannot be watched. */
+static bool is_ours(const struct core *core)
+{
+	return core->managed && !core->lent && !pmu->used_by_perf();
+}
+
+static void put_away(struct core *core)
+{
+	pmu->save(&core->setup);
+	pmu->save_counts(&core->counts);
+	/* Stopped and closed, it holds what an unwatched perf left, and nothing of a program's. */
+	if (!pmu->running() && pmu->user_bits() != bits_of(core->level))
+		core->setup = core->wanted;
+}
+
+static void bring_back(const struct core *core)
+{
+	pmu->load(&core->setup, &core->counts);
+	pmu->set_user_bits(bits_of(core->level));
+}
+
 /* Counters that still run are left as they are, since a program may be using them. */
 static void apply(void *unused)
 {
 	struct core *core = this_cpu_ptr(&cores);
 
-	if (!core->managed || pmu->used_by_perf())
+	if (!is_ours(core))
 		return;
 	if (!pmu->running())
-		pmu->load(&core->wanted, true);
+		pmu->load(&core->wanted, &no_counts);
 	pmu->set_user_bits(bits_of(core->level));
 }
 
@@ -54,19 +82,22 @@ static int core_online(unsigned int cpu)
 	local_irq_save(flags);
 	pmu->save(&core->found);
 	core->found_user_bits = pmu->user_bits();
+	core->lent = pmu->used_by_perf();
 	if (!core->known) {
-		bool taken_over = pmu->running() && !pmu->used_by_perf();
-
 		/* Keep the events and divider that a boot stage chose, but no filter that a program left. */
-		if (taken_over)
+		if (pmu->running() && !core->lent) {
 			core->wanted = core->found;
+			pmu->save_counts(&core->counts);
+		}
 		pmu->clean(&core->wanted);
-		if (taken_over)
-			pmu->load(&core->wanted, false);
 		core->known = true;
 	}
+	/* As under a monitor, a core that starts keeps only its counts. */
+	core->setup = core->wanted;
+	core->counts.selected = 0;
 	core->managed = true;
-	apply(NULL);
+	if (!core->lent)
+		bring_back(core);
 	local_irq_restore(flags);
 	return 0;
 }
@@ -76,28 +107,60 @@ static int core_offline(unsigned int cpu)
 {
 	struct core *core = per_cpu_ptr(&cores, cpu);
 	unsigned long flags;
+	bool ours;
 
 	local_irq_save(flags);
-	core->managed = false;
+	ours = is_ours(core);
+	if (ours) {
+		put_away(core);
+		pmu->load(&core->found, NULL);
+	}
 	/* While perf counts on arm64, user access is perf's too. A 32-bit kernel never sets it. */
-	if (IS_ENABLED(CONFIG_ARM) || !pmu->used_by_perf())
+	if (ours || IS_ENABLED(CONFIG_ARM))
 		pmu->set_user_bits(core->found_user_bits);
-	if (!pmu->used_by_perf())
-		pmu->load(&core->found, false);
+	core->managed = false;
 	local_irq_restore(flags);
 	return 0;
 }
 
+static void lend(void)
+{
+	struct core *core = this_cpu_ptr(&cores);
+	struct pmu_setup perfs;
+
+	if (!is_ours(core))
+		return;
+	put_away(core);
+	/* perf sets PMCR up only when a core starts, and a program's divider would spoil its counts. */
+	perfs = core->found;
+	perfs.pmcntenset = 0;
+	pmu->load(&perfs, &no_counts);
+	core->lent = true;
+}
+
+static void take_back(void)
+{
+	struct core *core = this_cpu_ptr(&cores);
+
+	if (core->managed && core->lent)
+		bring_back(core);
+	core->lent = false;
+}
+
 static int power_changed(struct notifier_block *block, unsigned long event, void *unused)
 {
-	if (event == CPU_PM_EXIT)
-		apply(NULL);
+	struct core *core = this_cpu_ptr(&cores);
+
+	if (event == CPU_PM_ENTER && is_ours(core))
+		put_away(core);
+	else if (event == CPU_PM_EXIT && is_ours(core))
+		bring_back(core);
 	return NOTIFY_OK;
 }
 
 static struct notifier_block power_notifier = {
 	.notifier_call = power_changed,
-	/* After the kernel's PMU driver, which stops the counters on the same event. */
+	/* After the kernel's PMU driver, which resets the counters when the core wakes. */
 	.priority = INT_MIN,
 };
 
@@ -191,6 +254,7 @@ static bool locked(void)
 static void stop(void)
 {
 	cpuhp_remove_state(hotplug_state);
+	pmuboot_perf_unwatch();
 	cpu_pm_unregister_notifier(&power_notifier);
 	/* An idle core may still be inside the notifier, where RCU cannot see it. */
 	kick_all_cpus_sync();
@@ -229,8 +293,10 @@ const struct backend *pmuboot_native_start(enum access level)
 	result = cpu_pm_register_notifier(&power_notifier);
 	if (result)
 		return ERR_PTR(result);
+	pmuboot_perf_watch(lend, take_back);
 	result = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "pmuboot:online", core_online, core_offline);
 	if (result < 0) {
+		pmuboot_perf_unwatch();
 		cpu_pm_unregister_notifier(&power_notifier);
 		return ERR_PTR(result);
 	}

@@ -29,6 +29,7 @@ static unsigned int pmu_version(void)
 	return FIELD_GET(GENMASK(11, 8), read_sysreg(id_aa64dfr0_el1));
 }
 
+#define raise_overflows(flags) write_sysreg(flags, pmovsset_el0)
 #define get_cycle_filter() read_sysreg(pmccfiltr_el0)
 #define set_cycle_filter(value) write_sysreg(value, pmccfiltr_el0)
 #else
@@ -43,6 +44,7 @@ static unsigned int pmu_version(void)
 #define PMUSERENR "c14, 0"
 #define PMINTENSET "c14, 1"
 #define PMINTENCLR "c14, 2"
+#define PMOVSSET "c14, 3"
 #define get(reg) ({ u32 __value; asm volatile("mrc p15, 0, %0, c9, " reg : "=r"(__value)); __value; })
 #define set(reg, value) asm volatile("mcr p15, 0, %0, c9, " reg : : "r"((u32)(value)))
 
@@ -54,6 +56,13 @@ static unsigned int pmu_version(void)
 	if (read_cpuid_part() == ARM_CPU_PART_CORTEX_A8 || read_cpuid_part() == ARM_CPU_PART_CORTEX_A9)
 		return 1;
 	return has_id_dfr0 ? FIELD_GET(GENMASK(27, 24), read_cpuid_ext(CPUID_EXT_DFR0)) : 0;
+}
+
+/* Only ARMv7's Virtualization Extensions bring PMOVSSET. */
+static void raise_overflows(u32 flags)
+{
+	if (pmu_version() >= 2 && FIELD_GET(GENMASK(15, 12), read_cpuid_ext(CPUID_EXT_PFR1)))
+		set(PMOVSSET, flags);
 }
 
 static void select_counter(unsigned int index);
@@ -122,23 +131,45 @@ static void save(struct pmu_setup *setup)
 	select_counter(selected);
 }
 
-static void load(const struct pmu_setup *setup, bool zero)
+static void save_counts(struct pmu_counts *counts)
+{
+	unsigned int i;
+
+	counts->selected = get(PMSELR);
+	counts->cycles = get(PMCCNTR);
+	for (i = 0; i < event_counters(); i++) {
+		select_counter(i);
+		counts->events[i] = get(PMXEVCNTR);
+	}
+	counts->overflows = get(PMOVSCLR);
+	select_counter(counts->selected);
+}
+
+static void load(const struct pmu_setup *setup, const struct pmu_counts *counts)
 {
 	u32 selected = get(PMSELR);
 	unsigned int i;
 
 	set(PMCNTENCLR, all_counters());
 	set(PMINTENCLR, all_counters());
+	isb();
 	set_cycle_filter(setup->pmccfiltr);
 	for (i = 0; i < event_counters(); i++) {
 		select_counter(i);
 		set(PMXEVTYPER, setup->pmevtyper[i]);
+		if (counts)
+			set(PMXEVCNTR, counts->events[i]);
 	}
-	if (zero)
+	if (counts) {
+		set(PMCCNTR, counts->cycles);
 		set(PMOVSCLR, all_counters());
-	set(PMCR, setup->pmcr | (zero ? PMCR_P | PMCR_C : 0));
+		raise_overflows(counts->overflows);
+	}
+	set(PMCR, setup->pmcr);
+	/* No counter may start before it has its event and its count. */
+	isb();
 	set(PMCNTENSET, setup->pmcntenset);
-	select_counter(zero ? 0 : selected);
+	select_counter(counts ? counts->selected : selected);
 }
 
 static bool running(void)
@@ -183,6 +214,7 @@ const struct pmu *pmuboot_architected_pmu(void)
 		.event_counters = event_counters,
 		.clean = clean,
 		.save = save,
+		.save_counts = save_counts,
 		.load = load,
 		.running = running,
 		.used_by_perf = used_by_perf,

@@ -13,13 +13,22 @@ struct pmu_setup {
 	u32 pmevtyper[MAX_EVENT_COUNTERS];
 };
 
+/* What has been counted, and which counter a program had selected. */
+struct pmu_counts {
+	u64 cycles;
+	u64 events[MAX_EVENT_COUNTERS];
+	u32 overflows;
+	u32 selected;
+};
+
 struct pmu {
 	unsigned int (*event_counters)(void);
 	/* Makes every counter count in every mode. Of what `setup` held, its events and divider stay. */
 	void (*clean)(struct pmu_setup *setup);
 	void (*save)(struct pmu_setup *setup);
-	/* With `zero`, also clears the counts, as the monitor does when a core starts. */
-	void (*load)(const struct pmu_setup *setup, bool zero);
+	void (*save_counts)(struct pmu_counts *counts);
+	/* With no `counts`, they stay as they are. */
+	void (*load)(const struct pmu_setup *setup, const struct pmu_counts *counts);
 	bool (*running)(void);
 	/* perf asks for an overflow interrupt on each counter that it uses; we never do. */
 	bool (*used_by_perf)(void);

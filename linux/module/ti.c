@@ -27,7 +27,7 @@ struct field {
 
 struct ti_soc {
 	/* Written in order; an unused one has no mask. */
-	struct field controls[2];
+	struct field controls[3];
 	struct field awake;
 	phys_addr_t dbgauthstatus;
 };
@@ -40,6 +40,7 @@ static const struct ti_soc omap3 = {
 
 static const struct ti_soc am335x = {
 	.controls = {
+		{ 0x44e00418, MODE, MODE_ON },	/* CM_L3_AON_CLKSTCTRL, of DEBUGSS's clock domain */
 		{ 0x44e000dc, MODE, MODE_ON },	/* CM_PER_L3_INSTR_CLKCTRL */
 		{ 0x44e00414,			/* CM_WKUP_DEBUGSS_CLKCTRL */
 		  MODE | OPTFCLKEN_DBGSYSCLK | OPTCLK_DEBUG_CLKA,

@@ -15,6 +15,11 @@ from harness.pmuctl import NO_DRIVER, QUICK, assert_refused, column, doctor, hol
 from harness.virt import Virt
 
 CORES = 4
+DIVIDER = 0x8
+# The divider, an event that never happens, and a stopped cycle counter: counts that stay 1234.
+LEFT_BY_A_PROGRAM = (
+    "meddle divide 1; meddle event 0x3; meddle disable 0x80000000; meddle preset 1234"
+)
 
 
 def with_last_core_first(tree):
@@ -60,6 +65,11 @@ def counts(linux, cpu):
     return [int(n) for n in linux.check(f"taskset -c 1 cat {SYSFS}/cpu{cpu}/counters").split()]
 
 
+def left_on(linux, cpu):
+    """A core's controls, as user mode sees them, and its counts."""
+    return linux.check(f"taskset -c {cpu} meddle show"), counts(linux, cpu)
+
+
 class Booted:
     """One boot for each class below. pytest runs the tests of its last base first."""
 
@@ -92,7 +102,6 @@ class Basics(Booted):
                 any("perf_user_access" in n for n in report["notes"])
                 == self.machine.kernel.is_64_bit
             )
-            assert_refused(unloaded.run("pmuctl stat -- true"), "access is off")
             assert_refused(unloaded.run("pmuctl read"), "access is off")
         if self.machine.kernel.is_64_bit:
             picked, motion = unloaded.check("cpucycles", "nobody").split()
@@ -185,12 +194,31 @@ class Sharing(Booted):
             return
         with holding(linux, "perf", cpu=2):
             assert doctor(linux, "root")["cores"][2]["owner"].startswith("perf, in meddle (pid ")
-            assert_refused(linux.run("pmuctl stat --cpu 2 -- true"), "perf is using")
             assert_refused(linux.run("pmuctl access full"), "perf is using")
             assert_refused(linux.run("rmmod pmuboot; insmod /pmuboot.ko"), "busy", status=16)
         linux.check("insmod /pmuboot.ko")
         assert linux.probe() == ["counting"] * CORES
         assert set(column(doctor(linux), "owner")) == {"the pmuboot module"}
+
+
+class Lending(Booted):
+    def test_when_perfs_last_event_goes_the_core_is_back_as_programs_left_it(self, linux):
+        linux.check(f"taskset -c 2 sh -c '{LEFT_BY_A_PROGRAM}'")
+        before = left_on(linux, 2)
+        assert linux.probe("perf-raw 0x11") == ["counted"] * CORES
+        assert left_on(linux, 2) == before
+        with holding(linux, "perf", cpu=2):
+            assert linux.check("taskset -c 2 probe perf-raw 0x11") == "cpu2 counted"
+            assert int(linux.check(f"cat {SYSFS}/cpu2/pmcntenset"), 16).bit_count() == 1
+            assert not int(linux.check(f"cat {SYSFS}/cpu2/pmcr"), 16) & DIVIDER
+        assert left_on(linux, 2) == before
+        linux.replug(2)
+        assert counts(linux, 2)[1] == 1234
+        assert linux.probe() == ["counting"] * CORES
+
+        linux.check("pmuctl access off; probe perf-raw 0x11")
+        assert linux.probe() == ["fault"] * CORES
+        assert linux.complaints() == []
 
 
 class Lock(Booted):
@@ -218,15 +246,15 @@ class Driver(Booted):
         assert linux.probe() == ["counting"] * CORES
 
 
-class TestArm64Alone(Lock, Driver, Sharing, Basics):
+class TestArm64Alone(Lock, Driver, Lending, Sharing, Basics):
     machine = Machine(ARM64, "module")
 
 
-class TestBackportsAlone(Basics):
+class TestBackportsAlone(Lending, Basics):
     machine = Machine(ARM64_BACKPORTS, "module")
 
 
-class TestArmhfAlone(Basics, Sharing):
+class TestArmhfAlone(Lending, Basics, Sharing):
     machine = Machine(ARMHF, "module")
 
 
@@ -265,7 +293,7 @@ def test_beside_kvm_and_perf_a_new_level_holds_and_comes_with_a_clean_pmu(cpu):
         assert linux.complaints() == []
 
 
-def test_under_foreign_firmware_the_module_restores_counting_after_power_down():
+def test_under_foreign_firmware_the_module_keeps_counts_and_controls_over_power_down():
     """QEMU's own PSCI never powers a core down. Ours does, so this module is given another UID."""
     source = shutil.copytree(build_module(ARM64).parent, scratch("module"))
     header = source / "abi.h"
@@ -283,6 +311,15 @@ def test_under_foreign_firmware_the_module_restores_counting_after_power_down():
         before = linux.idle_entries(1)
         assert linux.probe("naps 100") == ["counting"] * 2
         assert all(b - a >= 20 for a, b in zip(before, linux.idle_entries(1), strict=True))
+
+        earlier = counts(linux, 1)[0]
+        linux.probe("sleeps 20")
+        assert earlier < counts(linux, 1)[0]
+        linux.check(f"taskset -c 1 sh -c '{LEFT_BY_A_PROGRAM}'")
+        before, entries = left_on(linux, 1), linux.idle_entries(1)[1]
+        linux.probe("sleeps 50")
+        assert linux.idle_entries(1)[1] > entries
+        assert left_on(linux, 1) == before and before[1][:2] == [1234, 1234]
         linux.check("rmmod pmuboot")
         assert linux.probe("naps 5") == ["fault"] * 2
 

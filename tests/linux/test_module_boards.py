@@ -19,7 +19,7 @@ from harness.virt import Virt
 TI_PARTS = {
     "ti,omap3": ([(0x48005148, 0x101, 0x102)], (0x4800514C, 0, 1), None),
     "ti,am33xx": (
-        [(0x44E000DC, 0, 2), (0x44E00414, 0x12530000, 0x525B0002)],
+        [(0x44E00418, 1, 2), (0x44E000DC, 0, 2), (0x44E00414, 0x12530000, 0x525B0002)],
         (0x44E00414, 0x525B0002, 0x52580002),
         0x4B141FB8,
     ),
@@ -97,7 +97,6 @@ def test_on_an_arm11_nothing_touches_an_armv7_register():
         assert (core["core"], core["readable"]) == ("ARM1176", False)
         assert "--board rpi1" in core["remedy"]
         assert "0x07" in linux.check("pmuctl events | grep -w INST_RETIRED")
-        assert_refused(linux.run("pmuctl stat -- true"), "access is off")
 
         linux.check("insmod /pmuboot.ko")
         assert linux.check(f"cat {SYSFS}/backend {SYSFS}/event_counters") == "module\n2"

@@ -66,7 +66,6 @@ fn the_constants_are_the_abis() {
             ("FEATURE_EL2", feature::EL2),
             ("CYCLE_COUNTER", CYCLE_COUNTER),
             ("MAX_EVENT_COUNTERS", MAX_EVENT_COUNTERS as u32),
-            ("PMCR_P | PMCR_C", clean::ZERO),
             ("PMCR_N(0x41036041)", PMCR::N.read(0x4103_6041)),
             ("PMEVTYPER_EVENT", PMEVTYPER::EVENT.mask),
             ("ACCESS_OFF", Access::Off as u32),
