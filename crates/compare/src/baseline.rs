@@ -63,7 +63,8 @@ fn decode(bytes: Vec<u8>) -> Option<String> {
 
 /// Says how a baseline was taken otherwise than this run, if it was.
 pub fn difference(what: &str, before: &str, now: &str) -> Option<String> {
-    (before != now).then(|| printable(&format!("the baseline's {what} was {before}, and this run's is {now}")))
+    (before != now)
+        .then(|| printable(&format!("the baseline's {what} was {before}, and this run's is {now}")))
 }
 
 /// A baseline may come from elsewhere, and must not steer the terminal.
