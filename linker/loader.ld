@@ -35,5 +35,6 @@ SECTIONS
 __image = _start - LOADER_OFFSET;
 
 ASSERT(SIZEOF(.data) == 0, "nothing copies the loader's data")
+ASSERT(SIZEOF(.bss) == 0, "`launch` runs before the loader has RAM for variables")
 ASSERT(__code_end <= IMAGE_BASE + IMAGE_BYTES, "the loader outgrew the board's image")
 ASSERT(__code_end <= LOADER_RAM_BASE || LOADER_RAM_BASE < IMAGE_BASE, "the loader runs into its RAM")

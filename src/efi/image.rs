@@ -5,7 +5,7 @@
 use crate::{Reason, number};
 use core::ops::Range;
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
-use pmuboot_abi::block::Firmware;
+use pmuboot_abi::block::Extent;
 
 /// What a wrong checksum means.
 pub const DAMAGED: Reason = "pmuboot.efi is damaged: install it again";
@@ -20,7 +20,7 @@ pub struct Layout {
 }
 
 /// Turns a copy of the running image back into the file, checks it, and readies it to run at `address`.
-pub fn settle(copy: &mut [u8], layout: &Layout, firmware: &Firmware, address: u64) -> Result<(), Reason> {
+pub fn settle(copy: &mut [u8], layout: &Layout, firmware: &Extent, address: u64) -> Result<(), Reason> {
     const CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
     copy.get_mut(layout.variables.clone()).ok_or(DAMAGED)?.fill(0);
     relocate(copy, layout, |_| 0).ok_or(DAMAGED)?;
@@ -51,13 +51,13 @@ mod tests {
     const POINTER: Range<usize> = 232..240;
 
     /// An image that has run at another address, and what its block says of the file.
-    fn running() -> (Vec<u8>, Firmware) {
+    fn running() -> (Vec<u8>, Extent) {
         let mut image = [&b"MZ"[..], &[0; 254], &[7; 44]].concat();
         image[LAYOUT.relocations].copy_from_slice([232_u64, 1027, 0x50].map(u64::to_le_bytes).as_flattened());
         let crc = Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(&image[176..]);
         image[POINTER].copy_from_slice(&0x9050_u64.to_le_bytes());
         image[LAYOUT.variables].fill(1);
-        (image, Firmware { block_offset: 32, bytes: 300, crc, resident_bytes: 0 })
+        (image, Extent { block_offset: 32, bytes: 300, crc, resident_bytes: 0 })
     }
 
     #[test]

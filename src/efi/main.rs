@@ -14,9 +14,9 @@
 mod program {
     pub mod crossing;
     pub mod entry;
-    pub mod firmware;
     pub mod hook;
     pub mod install;
     pub mod memory;
     pub mod report;
+    pub mod uefi;
 }

@@ -6,6 +6,7 @@
 use crate::{PAGE_BYTES, number};
 use core::mem::offset_of;
 use core::ops::Range;
+use pmuboot_boards::Region;
 use r_efi::efi::{self, MemoryDescriptor};
 
 /// An OS with 64 KiB pages must find no other memory in the monitor's page.
@@ -20,10 +21,28 @@ pub fn choose(map: &[u8], stride: usize, bytes: u64) -> Option<u64> {
     ram()
         .filter(|(kind, _)| *kind == efi::CONVENTIONAL_MEMORY)
         .filter_map(|(_, range)| {
-            let start = range.start.max(floor).checked_next_multiple_of(ALIGNMENT as u64)?;
+            // With free pages below it, the firmware cannot merge its entry with a neighbour's.
+            let start =
+                range.start.saturating_add(1).max(floor).checked_next_multiple_of(ALIGNMENT as u64)?;
             (start.checked_add(bytes)? <= range.end).then_some(start)
         })
         .min()
+}
+
+/// Marks the monitor's entry in a memory map as not cacheable, which to Linux means that it is not RAM.
+///
+/// Linux counts reserved RAM as its own, and refuses a hibernation image from a machine with another count. So a
+/// kernel that ran at EL2 is never resumed at EL1, nor the other way round.
+pub fn hide(map: &mut [u8], stride: usize, monitor: Region) {
+    let is_monitor =
+        |entry: &[u8]| ordinary_ram(entry) == Some((efi::RESERVED_MEMORY_TYPE, monitor.base..monitor.end()));
+    for entry in map.chunks_exact_mut(stride.max(1)).filter(|entry| is_monitor(entry)) {
+        let attributes =
+            entry.get_mut(offset_of!(MemoryDescriptor, attribute)..).and_then(<[u8]>::first_chunk_mut);
+        if let Some(attributes) = attributes {
+            *attributes = efi::MEMORY_UC.to_le_bytes();
+        }
+    }
 }
 
 /// An entry's type and addresses, unless it is a device, or RAM that is meant for something else.
@@ -42,12 +61,25 @@ mod tests {
     use super::*;
     use efi::{BOOT_SERVICES_DATA as USED, CONVENTIONAL_MEMORY as FREE, MEMORY_WB as WB};
 
-    fn choice(entries: &[(u32, Range<u64>, u64)]) -> Option<u64> {
+    fn map(entries: &[(u32, Range<u64>, u64)]) -> Vec<u8> {
         // Like EDK2's, these entries are longer than the specification's.
         let words = entries.iter().flat_map(|(kind, range, attributes)| {
             [(*kind).into(), range.start, 0, (range.end - range.start) >> 12, *attributes, 0]
         });
-        choose(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>(), 48, 0x1_0000)
+        words.flat_map(u64::to_le_bytes).collect()
+    }
+
+    fn choice(entries: &[(u32, Range<u64>, u64)]) -> Option<u64> {
+        choose(&map(entries), 48, 0x1_0000)
+    }
+
+    #[test]
+    fn only_the_monitors_own_entry_is_hidden() {
+        const KEPT: u32 = efi::RESERVED_MEMORY_TYPE;
+        let with = |attributes| map(&[(KEPT, 0..0x1000, WB), (KEPT, 0x1_0000..0x2_0000, attributes)]);
+        let mut found = with(WB | efi::MEMORY_WC);
+        hide(&mut found, 48, Region::new(0x1_0000, 0x1_0000));
+        assert_eq!(found, with(efi::MEMORY_UC));
     }
 
     #[test]

@@ -49,6 +49,9 @@ impl<'a> Edits<'a> {
         let (hide_pmu, add_psci) = (self.hide_pmu && self.stays(), self.add_psci && self.stays());
         let entry =
             self.reservation.filter(|kept| !kept.no_map).map(|kept| kept.region.base..kept.region.end());
+        let monitor = self.reservation.filter(|_| self.stays()).map(|kept| kept.region);
+        let cut = monitor.and_then(|monitor| Some((reservation::bank_around(outline, monitor)?, monitor)));
+        let may_hibernate = monitor.is_none() || cut.is_some() && entry.is_none();
         let mut next_cpu = outline.cpus.filter(|_| add_psci).and_then(|cpus| cpus.children().next());
 
         outline.tree.edit(room, entry, |node, edit| {
@@ -56,9 +59,16 @@ impl<'a> Edits<'a> {
             if node == outline.tree.root() {
                 self.add_missing(outline, edit.change());
             } else if is(outline.chosen) {
-                self.choose(node.property(chosen::BOARD).is_some(), edit.change());
+                let mut properties = edit.change();
+                // An empty line stays so: any other would replace the kernel's built-in one.
+                if !may_hibernate && let Some(line @ [1..=u8::MAX, ..]) = node.property("bootargs") {
+                    properties.set_joined("bootargs", &[b"nohibernate ", line]);
+                }
+                self.choose(node.property(chosen::BOARD).is_some(), properties);
+            } else if let Some((bank, monitor)) = cut.as_ref().filter(|(bank, _)| bank.node == node) {
+                reservation::cut_out(edit.change(), bank, *monitor, outline.cells);
             } else if let (true, Some(region)) = (is(outline.reserved_memory), self.no_map()) {
-                reservation::add_node(edit.change(), region, outline.cells());
+                reservation::add_node(edit.change(), region, outline.cells);
             } else if is(next_cpu) {
                 next_cpu = node.next_sibling();
                 if node.is_cpu() {
@@ -95,9 +105,9 @@ impl<'a> Edits<'a> {
         }
         if let (None, Some(region)) = (outline.reserved_memory, self.no_map()) {
             children.add(b"reserved-memory", |mut node| {
-                let cells = outline.cells();
-                node.set("#address-cells", &(cells.0 as u32).to_be_bytes());
-                node.set("#size-cells", &(cells.1 as u32).to_be_bytes());
+                let cells = outline.cells;
+                node.set("#address-cells", &(cells.address as u32).to_be_bytes());
+                node.set("#size-cells", &(cells.size as u32).to_be_bytes());
                 node.set("ranges", &[]);
                 reservation::add_node(node, region, cells);
             });

@@ -2,7 +2,6 @@
 
 use crate::board::BOARD;
 use crate::console::say;
-use crate::entry;
 use core::mem::transmute;
 use pmuboot_abi::Options;
 use pmuboot_abi::block::{self, Block, Mode, Next, Slot};
@@ -16,19 +15,20 @@ pub struct Image {
     slot: Slot,
     /// The options block, unless it is damaged.
     pub block: Option<Block>,
-    /// Whether it was started at the monitor's exception level.
-    pub at_level: bool,
+    /// Why there can be no monitor, if that is known from the start.
+    pub declined: Option<&'static str>,
 }
 
 impl Image {
-    pub fn read(at_level: bool) -> Self {
+    pub fn read(declined: Option<&'static str>) -> Self {
         // Volatile bytes would be read one by one, each by an instruction of its own.
         type Words = [u64; block::BYTES / 8];
-        // SAFETY: an aligned static of plain bytes, read afresh because `pmuboot image` has rewritten it.
+        // SAFETY: a `Slot` has the size and alignment of `Words`, and any bytes are valid as either. The read is
+        // volatile because `pmuboot image` has rewritten the static.
         let slot = unsafe { transmute::<Words, Slot>((&raw const SLOT).cast::<Words>().read_volatile()) };
         let block =
             Block::decode(&slot.0).inspect_err(|error| say!("{error}; the counters stay closed")).ok();
-        Self { slot, block, at_level }
+        Self { slot, block, declined }
     }
 
     /// The options in force.
@@ -45,7 +45,7 @@ impl Image {
     pub fn edits(&self) -> Edits<'_> {
         // To lend counters to perf, the kernel's driver must find the PMU.
         let shares = BOARD.can_share() && self.block.is_some() && Mode::of(&self.slot.0).has(Mode::SHARE);
-        let declined = (!self.at_level).then_some(entry::WRONG_LEVEL);
-        Edits { declined, hide_pmu: self.options().latch && !shares, ..Edits::new(BOARD.name, &self.slot.0) }
+        let hide_pmu = self.options().latch && !shares;
+        Edits { declined: self.declined, hide_pmu, ..Edits::new(BOARD.name, &self.slot.0) }
     }
 }

@@ -4,6 +4,8 @@
 #![forbid(unsafe_code)]
 
 pub mod edits;
+pub mod features;
 pub mod kernel;
+pub mod placement;
 pub mod reservation;
 pub mod xilinx;

@@ -1,4 +1,4 @@
-//! An image that was started like an arm64 kernel, and carries the real one.
+//! An image that was started like an arm64 kernel, and carries the real one or has been told where it lies.
 //!
 //! There is no console. Whatever goes wrong, the kernel starts at the level that it would have had without
 //! pmuboot, and finds the reason in its device tree.
@@ -8,16 +8,13 @@ use crate::entry::{self, clean_and_invalidate};
 use crate::image::Image;
 use crate::memory;
 use pmuboot_abi::handover::chosen;
-use pmuboot_boards::Region;
+use pmuboot_boards::{Region, armv8_el2};
 use pmuboot_hal::cpu;
 use pmuboot_hal::plan::{Entry, Gather, MAX_CORES, Plan};
 use pmuboot_kernel_formats::Arm64Header;
 use pmuboot_loader::edits::Edits;
 use pmuboot_loader::reservation::{self, GROWTH_BYTES, MAX_TREE_BYTES, Reservation};
 use pmuboot_tree::{Error, Outline, Tree};
-
-/// The largest page that the OS may use.
-const PAGE_BYTES: u64 = 64 << 10;
 
 /// What the boot loader and the monitor's entry have left.
 pub struct Start {
@@ -30,9 +27,11 @@ pub struct Start {
 /// Fills in the plan; false if the monitor cannot stay.
 pub fn prepare(image: &Image, plan: &mut Plan, start: &Start) -> bool {
     let base = entry::image() as u64;
-    let kernel = match image.block {
-        Some(block) => base + u64::from(block.next.offset),
-        None => find_kernel(base + start.kernel_offset),
+    let kernel = match (header(base), image.block) {
+        // `launch` has left its address in the one field that the checksum leaves free.
+        (Some(own), _) if own.text_offset != 0 => own.text_offset,
+        (_, Some(block)) => base + u64::from(block.next.offset),
+        (_, None) => find_kernel(base + start.kernel_offset),
     };
     (plan.entry, plan.tree) = (Entry::At(kernel as usize), start.tree);
 
@@ -44,14 +43,14 @@ pub fn prepare(image: &Image, plan: &mut Plan, start: &Start) -> bool {
     let mut room = Region::new(base + MONITOR.tree_room.base, MONITOR.tree_room.bytes);
     // After a kexec, the monitor that the first boot left is still there, and its tree says so.
     let is_marked = outline.chosen.is_some_and(|node| node.property(chosen::BOARD).is_some());
-    if reservation::overlap(room, source) || is_marked && !image.at_level {
+    if reservation::overlap(room, source) || is_marked && image.declined.is_some() {
         return false;
     }
 
     let mut edits = image.edits();
     edits.declined = edits.declined.or_else(|| survey(outline, source.bytes, plan).err());
     if edits.declined.is_none() {
-        let monitor = Region::new(base, (start.resident_bytes as u64).next_multiple_of(PAGE_BYTES));
+        let monitor = Region::new(base, armv8_el2::resident_bytes(start.resident_bytes as u64, plan.cores));
         let apart = reservation::room_apart(outline, monitor, taken_by(base), taken_by(kernel), source);
         room = apart.unwrap_or(room);
         edits.reservation = Some(Reservation { region: monitor, no_map: apart.is_some() });
@@ -96,7 +95,8 @@ fn gather(plan: &Plan, gather: Option<Gather>) -> bool {
         clean_and_invalidate(Region::new(*release as u64, 8));
         has_spin_table = true;
     }
-    // SAFETY: the monitor gave this address for this purpose, and the OS would write to the same slots.
+    // SAFETY: the monitor gave this address to be called once, with the MMU off. It writes only to its own memory
+    // and to the slots that the tree names, as the OS would.
     !has_spin_table || gather.is_some_and(|gather| unsafe { gather(plan) })
 }
 
@@ -110,9 +110,9 @@ fn write_tree(edits: &Edits<'_>, outline: &Outline<'_>, room: Region) -> Result<
 }
 
 /// The header of the image or of its kernel.
-fn header(address: u64) -> Option<Arm64Header> {
+pub fn header(address: u64) -> Option<Arm64Header> {
     let start = Region::new(address, Arm64Header::BYTES as u64);
-    // SAFETY: within the image, which reaches past the kernel's header, and not at address 0.
+    // SAFETY: it is where the image or its kernel was loaded, which nothing writes meanwhile, and not address 0.
     (address != 0).then(|| unsafe { memory::bytes(start) }).and_then(Arm64Header::parse)
 }
 

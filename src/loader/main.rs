@@ -12,6 +12,8 @@ mod console;
 mod entry;
 mod fw_cfg;
 mod image;
+#[cfg(level = "el2")]
+mod launch;
 mod memory;
 
 mod linux_image;
@@ -32,38 +34,56 @@ use pmuboot_hal::{cpu, uart};
 #[unsafe(no_mangle)]
 extern "C" fn loader_main(
     argument: usize,
-    mut resume: Option<Resume>,
+    resume: Option<Resume>,
+    resident_bytes: usize,
+    gather: Option<Gather>,
+) -> ! {
+    load(argument, resume.ok_or(entry::WRONG_LEVEL), resident_bytes, gather)
+}
+
+/// The entry code's call in an image that poses as a kernel, before the monitor has run.
+#[cfg(level = "el2")]
+#[unsafe(no_mangle)]
+extern "C" fn launch_main(tree: usize, kernel: u64) -> ! {
+    load(tree, Err(launch::launch(tree, kernel)), 0, None)
+}
+
+/// `resume` is the way back to the monitor, or why there is none.
+fn load(
+    argument: usize,
+    resume: Result<Resume, &'static str>,
     resident_bytes: usize,
     gather: Option<Gather>,
 ) -> ! {
     uart::enable(BUS, BOARD.console);
-    let image = &Image::read(resume.is_some());
-    if resume.is_none() {
-        say!("{}: no monitor, and the PMU is left alone", entry::WRONG_LEVEL);
+    let image = &Image::read(resume.err());
+    if let Err(reason) = resume {
+        say!("{reason}: no monitor, and the PMU is left alone");
     }
     let plan = &mut Plan::new(image.options(), MONITOR.cores);
+    let mut stays = true;
     match MONITOR.handoff {
         Handoff::FwCfg { base, ram } => qemu::prepare(image, plan, base, ram),
         Handoff::RaspberryPi => raspberry_pi::prepare(image, plan),
-        Handoff::Spl { u_boot, .. } => spl::prepare(image, plan, u_boot),
+        Handoff::Spl { u_boot, .. } => stays = spl::prepare(image, plan, u_boot),
         Handoff::XilinxTable => zynqmp::prepare(plan),
         Handoff::LinuxImage { kernel_offset } => {
             let start = linux_image::Start { tree: argument, kernel_offset, resident_bytes, gather };
-            if !linux_image::prepare(image, plan, &start) {
-                resume = None;
-            }
+            stays = linux_image::prepare(image, plan, &start);
         }
         Handoff::Efi => unreachable!("pmuboot.efi takes the loader's place"),
     }
-    match (resume, plan.entry) {
+    match (resume.ok().filter(|_| stays), plan.entry) {
         (Some(resume), entry) => {
             if entry != Entry::Nothing {
                 announce(plan);
             }
-            // SAFETY: the monitor gave this address for this purpose.
+            // SAFETY: the monitor gave this address to be called once, with a plan. This one lies in the loader's
+            // RAM, apart from the monitor's.
             unsafe { resume(plan) }
         }
-        (None, Entry::At(entry)) => entry::jump(entry, plan.tree),
+        // SAFETY: each board's module names as the entry only what it or the stage before has put in memory.
+        (None, Entry::At(entry)) => unsafe { entry::jump(entry, plan.tree) },
         (None, Entry::Nothing) => cpu::halt(),
     }
 }

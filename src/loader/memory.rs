@@ -44,6 +44,27 @@ pub unsafe fn tree(address: usize, before_reading: impl Fn(Region)) -> Result<&'
     Ok(unsafe { slice::from_raw_parts(start, words) })
 }
 
+/// Fills `to` from the address `from` below it. The two may overlap.
+///
+/// # Safety
+/// Both must be RAM, and nothing that is in use may lie in `to`.
+#[cfg(level = "el2")]
+pub unsafe fn move_up(from: u64, to: Region) {
+    // With the MMU off each access goes to memory, so a pair of registers at a time halves the wait.
+    type Pair = u128;
+    let (source, target) = (from as *const Pair, to.base as *mut Pair);
+    // SAFETY: the caller's promise. From the top down, nothing is overwritten before it is read.
+    unsafe {
+        if source.is_aligned() && target.is_aligned() && to.bytes.is_multiple_of(size_of::<Pair>() as u64) {
+            for index in (0..to.bytes as usize / size_of::<Pair>()).rev() {
+                target.add(index).write_volatile(source.add(index).read_volatile());
+            }
+        } else {
+            target.cast::<u8>().copy_from(source.cast(), to.bytes as usize);
+        }
+    }
+}
+
 /// Copies as much as both have.
 pub fn copy<T: Copy>(to: &mut [T], from: &[T]) {
     to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);

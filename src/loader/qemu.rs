@@ -5,6 +5,7 @@ use crate::console::say;
 use crate::fw_cfg::{FwCfg, Key};
 use crate::image::Image;
 use crate::{checksums, memory};
+use core::iter::empty;
 use pmuboot_boards::Region;
 use pmuboot_boards::monitor::{Doorbell, Level};
 use pmuboot_hal::bus::Physical;
@@ -22,13 +23,17 @@ const COMMAND_LINE: Region = Region::new(MONITOR.tree_room.end(), 64 << 10);
 
 /// Fills in the plan, which has no entry if nothing can be started.
 pub fn prepare(image: &Image, plan: &mut Plan, fw_cfg: usize, ram_base: u64) {
-    if let (Doorbell::Gic(gic), Level::Armv7, true) = (MONITOR.doorbell, MONITOR.level, image.at_level)
+    if let (Doorbell::Gic(gic), Level::Armv7, None) = (MONITOR.doorbell, MONITOR.level, image.declined)
         && gic::is_v3(BUS, gic)
     {
         return say!("an ARMv7 monitor needs a GICv2: give QEMU gic-version=2, and 8 cores at most");
     }
+    if image.block.is_some_and(|block| !checksums::is_firmware_whole(block.firmware, empty())) {
+        // No OS starts here without the monitor, and nothing is lost by making the image again.
+        return say!("{}; make it again", checksums::DAMAGED);
+    }
     let device = &FwCfg { bus: BUS, base: fw_cfg };
-    let carried = checksums::verify(image, "trying -kernel");
+    let carried = checksums::carried(image, "trying -kernel");
 
     let cpus = device.number(Key::Cpus) as usize;
     plan.cores = cpus.clamp(1, MONITOR.cores);

@@ -1,9 +1,10 @@
 //! How a monitor at EL2 is kept from the OS, in whose RAM it lies.
 
+use core::ops::Range;
 use pmuboot_boards::Region;
 use pmuboot_boards::armv8_el2::TREE_BYTES;
 use pmuboot_kernel_formats::Arm64Header;
-use pmuboot_tree::{Outline, Properties};
+use pmuboot_tree::{Bank, Cells, Outline, Properties};
 
 /// Several times what the edits add to a tree.
 pub const GROWTH_BYTES: u64 = 4096;
@@ -16,8 +17,13 @@ pub struct Reservation {
     /// Where it is.
     pub region: Region,
     /// It gets a `no-map` node, which takes a tree in [`room_apart`]. Otherwise it gets a `/memreserve/` entry,
-    /// under which Linux maps it, and hibernation writes it back through the cache.
+    /// which does not stop Linux from mapping it, and the kernel gets `nohibernate`.
     pub no_map: bool,
+}
+
+/// The region with these addresses.
+pub fn region(addresses: Range<u64>) -> Region {
+    Region::new(addresses.start, addresses.end.saturating_sub(addresses.start))
 }
 
 /// Whether two regions share a byte.
@@ -39,21 +45,17 @@ pub fn room_apart(
     let block = |address| address / Arm64Header::ALIGNMENT;
     let is_apart = block(room.base) > block(monitor.end().saturating_sub(1)) && room.base.is_multiple_of(8);
     // A kernel before Linux 3.17 does not say where it ends, and a boot loader may not heed what the image says.
-    let initrd = outline.initrd();
-    let initrd = Region::new(initrd.start, initrd.end.saturating_sub(initrd.start));
-    let is_free =
-        kernel.bytes != 0 && kernel.end() <= room.base && !overlap(room, initrd) && !overlap(room, old_tree);
+    let taken = [kernel, region(outline.initrd()), old_tree];
+    let is_free = kernel.bytes != 0 && !taken.iter().any(|other| overlap(room, *other));
     (is_apart && is_free && takes_node(outline, monitor)).then_some(room)
 }
 
 /// Linux ignores all of a `/reserved-memory` whose addresses are not the root's.
 fn takes_node(outline: &Outline<'_>, monitor: Region) -> bool {
-    let (address_cells, size_cells) = outline.cells();
-    let fits = address_cells == 2 || address_cells == 1 && monitor.end() <= 1 << 32;
-    fits && matches!(size_cells, 1 | 2)
+    can_write(outline.cells, monitor)
         && outline.reserved_memory.is_none_or(|node| {
-            node.number("#address-cells") == Some(address_cells as u64)
-                && node.number("#size-cells") == Some(size_cells as u64)
+            node.number("#address-cells") == Some(outline.cells.address as u64)
+                && node.number("#size-cells") == Some(outline.cells.size as u64)
                 && node.property("ranges").is_some()
         })
 }
@@ -61,16 +63,33 @@ fn takes_node(outline: &Outline<'_>, monitor: Region) -> bool {
 /// Where the OS may have a core start.
 pub fn ram_around(outline: &Outline<'_>, monitor: Region) -> [Region; 3] {
     let ram = if outline.ram.is_empty() { 0..u64::MAX } else { outline.ram.clone() };
-    let between = |start: u64, end: u64| Region::new(start, end.saturating_sub(start));
-    [between(ram.start, monitor.base), between(monitor.end(), ram.end), Region::new(0, 0)]
+    [region(ram.start..monitor.base), region(monitor.end()..ram.end), Region::new(0, 0)]
 }
 
-/// Adds the `no-map` node to `/reserved-memory`, whose addresses and sizes have this many cells.
-pub(crate) fn add_node(
-    parent: Properties<'_, '_>,
-    region: Region,
-    (address_cells, size_cells): (usize, usize),
-) {
+/// The bank that the monitor can be [cut](cut_out) from.
+pub(crate) fn bank_around<'a>(outline: &Outline<'a>, monitor: Region) -> Option<Bank<'a>> {
+    let is_around = |bank: &Bank<'_>| bank.range.start <= monitor.base && monitor.end() <= bank.range.end;
+    outline.banks().find(is_around).filter(|_| can_write(outline.cells, monitor))
+}
+
+/// Lists the bank as what lies above the monitor and what lies below it.
+///
+/// Linux counts reserved RAM as its own, but not a hole, and refuses a hibernation image from a machine with
+/// another count. So a kernel that ran at EL2 is never resumed at EL1, nor the other way round.
+pub(crate) fn cut_out(mut node: Properties<'_, '_>, bank: &Bank<'_>, monitor: Region, cells: Cells) {
+    // The larger part first, since U-Boot takes the first for all of RAM.
+    let parts = [region(monitor.end()..bank.range.end), region(bank.range.start..monitor.base)];
+    let new = &mut [0; 32];
+    let new =
+        collect(new, parts.into_iter().filter(|part| part.bytes != 0).flat_map(|part| reg(part, cells)));
+    let (old, entry) =
+        (bank.node.property(bank.property).unwrap_or_default(), 4 * (cells.address + cells.size));
+    let (before, after) = (old.get(..bank.index * entry), old.get((bank.index + 1) * entry..));
+    node.set_joined(bank.property, &[before.unwrap_or_default(), new, after.unwrap_or_default()]);
+}
+
+/// Adds the `no-map` node to `/reserved-memory`.
+pub(crate) fn add_node(parent: Properties<'_, '_>, region: Region, cells: Cells) {
     const PREFIX: &[u8] = b"pmuboot@";
     let digits = (u64::BITS - (region.base | 1).leading_zeros()).div_ceil(4);
     let unit =
@@ -78,14 +97,24 @@ pub(crate) fn add_node(
     let name = &mut [0; PREFIX.len() + 16];
     let name = collect(name, PREFIX.iter().copied().chain(unit));
 
-    let cells =
-        |number: u64, count: usize| number.to_be_bytes().into_iter().skip(8_usize.saturating_sub(4 * count));
-    let reg = &mut [0; 16];
-    let reg = collect(reg, cells(region.base, address_cells).chain(cells(region.bytes, size_cells)));
+    let value = &mut [0; 16];
+    let value = collect(value, reg(region, cells));
     parent.children().add(name, |mut node| {
-        node.set("reg", reg);
+        node.set("reg", value);
         node.set("no-map", &[]);
     });
+}
+
+/// Whether a `reg` with these cells can name the addresses around the monitor.
+fn can_write(cells: Cells, monitor: Region) -> bool {
+    matches!(cells.size, 1 | 2) && (cells.address == 2 || cells.address == 1 && monitor.end() < 1 << 32)
+}
+
+/// One entry of a `reg`.
+fn reg(region: Region, cells: Cells) -> impl Iterator<Item = u8> {
+    let bytes =
+        |number: u64, count: usize| number.to_be_bytes().into_iter().skip(8_usize.saturating_sub(4 * count));
+    bytes(region.base, cells.address).chain(bytes(region.bytes, cells.size))
 }
 
 fn collect(room: &mut [u8], bytes: impl Iterator<Item = u8>) -> &[u8] {

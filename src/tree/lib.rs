@@ -15,7 +15,7 @@ mod tree;
 
 pub use edit::Edit;
 pub use format::{Error, HEADER_WORDS, MAX_BYTES, used_words};
-pub use node::Node;
-pub use outline::{Cores, Outline};
+pub use node::{Cells, Node};
+pub use outline::{Bank, Cores, Outline};
 pub use output::{Children, Properties};
 pub use tree::Tree;

@@ -3,8 +3,18 @@
 use crate::format::{PROPERTY_WORDS, Token, after_name, is_named, token};
 use crate::tree::Tree;
 use bytemuck::must_cast_slice;
-use core::iter::successors;
+use core::iter::{from_fn, successors};
+use core::ops::Range;
 use pmuboot_abi::handover;
+
+/// How many 32-bit cells an address and a size have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cells {
+    /// `#address-cells`.
+    pub address: usize,
+    /// `#size-cells`.
+    pub size: usize,
+}
 
 /// A node. Two are equal if they are the same node.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +88,23 @@ impl<'a> Node<'a> {
     /// A property that is a number of one or two cells.
     pub fn number(self, name: &str) -> Option<u64> {
         self.property(name).map(number)
+    }
+
+    /// The cells of its children's addresses and sizes. The defaults are Linux's.
+    pub fn cells(self) -> Cells {
+        let cells = |name| self.number(name).unwrap_or(1).min(4) as usize;
+        Cells { address: cells("#address-cells"), size: cells("#size-cells") }
+    }
+
+    /// A property that is a list of addresses and sizes.
+    pub fn ranges(self, name: &str, cells: Cells) -> impl Iterator<Item = Range<u64>> + use<'a> {
+        let mut rest = self.property(name).unwrap_or_default();
+        from_fn(move || {
+            let (address, size);
+            (address, rest) = rest.split_at_checked(4 * cells.address)?;
+            (size, rest) = rest.split_at_checked(4 * cells.size.max(1))?;
+            Some(number(address)..number(address).saturating_add(number(size)))
+        })
     }
 
     /// Whether a property is a list of strings with `text` among them.
@@ -162,6 +189,6 @@ impl<'a> Node<'a> {
 }
 
 /// The low 64 bits of big-endian cells.
-pub fn number(cells: &[u8]) -> u64 {
+fn number(cells: &[u8]) -> u64 {
     cells.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }

@@ -1,6 +1,6 @@
 //! What a tree says about the machine as a whole: its RAM, and how its cores start.
 
-use crate::node::{Node, number};
+use crate::node::{Cells, Node};
 use crate::tree::Tree;
 use core::ops::Range;
 use pmuboot_abi::handover::STANDARD_PSCI;
@@ -20,6 +20,21 @@ pub struct Outline<'a> {
     pub psci: Option<Node<'a>>,
     /// From the lowest to the highest address of the OS's RAM; empty if the tree does not say.
     pub ram: Range<u64>,
+    /// Those of the root's children.
+    pub cells: Cells,
+}
+
+/// One range of the OS's RAM.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bank<'a> {
+    /// The node that lists it.
+    pub node: Node<'a>,
+    /// The property that does.
+    pub property: &'static str,
+    /// Its place in that list.
+    pub index: usize,
+    /// Its addresses.
+    pub range: Range<u64>,
 }
 
 /// Up to `N` cores, in the tree's order, that will all come through a monitor at EL2.
@@ -38,8 +53,9 @@ pub struct Cores<const N: usize> {
 impl<'a> Outline<'a> {
     /// The outline of a tree. Where a name stands twice the first counts, as in Linux.
     pub fn of(tree: &'a Tree<'a>) -> Self {
+        let cells = tree.root().cells();
         let mut outline =
-            Self { tree, cpus: None, chosen: None, reserved_memory: None, psci: None, ram: 0..0 };
+            Self { tree, cpus: None, chosen: None, reserved_memory: None, psci: None, ram: 0..0, cells };
         for node in tree.root().children() {
             let place = match node.name() {
                 b"cpus" => &mut outline.cpus,
@@ -47,9 +63,7 @@ impl<'a> Outline<'a> {
                 b"reserved-memory" => &mut outline.reserved_memory,
                 b"psci" => &mut outline.psci,
                 _ => {
-                    if node.is_memory() && node.is_enabled() {
-                        outline.add_ram(node.property("reg").unwrap_or_default());
-                    }
+                    banks_of(node, cells).for_each(|bank| outline.add_ram(bank.range));
                     continue;
                 }
             };
@@ -58,25 +72,26 @@ impl<'a> Outline<'a> {
         outline
     }
 
-    fn add_ram(&mut self, mut reg: &[u8]) {
-        let (address_cells, size_cells) = self.cells();
-        while let Some((address, rest)) = reg.split_at_checked(4 * address_cells)
-            && let Some((size, rest)) = rest.split_at_checked(4 * size_cells.max(1))
-        {
-            let bank = number(address)..number(address).saturating_add(number(size));
-            if self.ram.is_empty() {
-                self.ram = bank;
-            } else if !bank.is_empty() {
-                self.ram = self.ram.start.min(bank.start)..self.ram.end.max(bank.end);
-            }
-            reg = rest;
-        }
+    fn add_ram(&mut self, bank: Range<u64>) {
+        self.ram = if self.ram.is_empty() {
+            bank
+        } else {
+            self.ram.start.min(bank.start)..self.ram.end.max(bank.end)
+        };
     }
 
-    /// How many cells an address and a size have in the root's children. The defaults are Linux's.
-    pub fn cells(&self) -> (usize, usize) {
-        let cells = |name| self.tree.root().number(name).unwrap_or(1).min(4) as usize;
-        (cells("#address-cells"), cells("#size-cells"))
+    /// The OS's RAM, in the tree's order.
+    pub fn banks(&self) -> impl Iterator<Item = Bank<'a>> {
+        self.tree.root().children().flat_map(|node| banks_of(node, self.cells))
+    }
+
+    /// The memory at fixed addresses that the OS must leave alone.
+    pub fn reserved(&self) -> impl Iterator<Item = Range<u64>> {
+        let nodes = self.reserved_memory.into_iter().flat_map(|parent| {
+            let cells = parent.cells();
+            parent.children().flat_map(move |node| node.ranges("reg", cells))
+        });
+        self.tree.memreserve().chain(nodes)
     }
 
     /// Where the boot loader has put an initrd; empty if there is none.
@@ -125,4 +140,20 @@ impl<'a> Outline<'a> {
         }
         stray.map_or(Ok(cores), Err)
     }
+}
+
+/// None, unless the node is one for RAM that the OS may use.
+fn banks_of(node: Node<'_>, cells: Cells) -> impl Iterator<Item = Bank<'_>> {
+    const USABLE: &str = "linux,usable-memory";
+    let is_ram = node.is_memory() && node.is_enabled();
+    let property = is_ram.then(|| if node.property(USABLE).is_some() { USABLE } else { "reg" });
+    let banks = property.into_iter().flat_map(move |property| {
+        node.ranges(property, cells).enumerate().map(move |(index, range)| Bank {
+            node,
+            property,
+            index,
+            range,
+        })
+    });
+    banks.filter(|bank| !bank.range.is_empty())
 }

@@ -117,6 +117,11 @@ impl<'a, 'o> Properties<'a, 'o> {
         self.set_parts(name, &[value], 0);
     }
 
+    /// The same for a value that comes in parts.
+    pub fn set_joined(&mut self, name: &str, parts: &[&[u8]]) {
+        self.set_parts(name, parts, 0);
+    }
+
     /// The same for a string.
     pub fn set_text(&mut self, name: &str, text: &str) {
         self.set_texts(name, [text]);

@@ -2,6 +2,7 @@
 
 use crate::format::{Error, Header, Token, token};
 use bytemuck::must_cast_slice;
+use core::ops::Range;
 
 /// A reservation is an address and a size, of two words each.
 pub const RESERVATION_WORDS: usize = 4;
@@ -29,6 +30,15 @@ impl<'a> Tree<'a> {
             structure: root(structure, strings.len()).ok_or(Error::Structure)?,
             strings,
             boot_cpu: header.boot_cpu,
+        })
+    }
+
+    /// Its `/memreserve/` entries.
+    pub fn memreserve(&self) -> impl Iterator<Item = Range<u64>> + use<'a> {
+        let number = |high, low| u64::from(u32::from_be(high)) << 32 | u64::from(u32::from_be(low));
+        self.reservations.as_chunks::<RESERVATION_WORDS>().0.iter().map(move |&[a, b, c, d]| {
+            let start = number(a, b);
+            start..start.saturating_add(number(c, d))
         })
     }
 }

@@ -10,13 +10,13 @@ import pytest
 from bare import pmu
 from bare.abi import Call, Standard, Status
 from bare.elf import firmware
-from bare.handover import handover, options_block
+from bare.handover import BLOCK_MAGIC, handover, options_block
 from bare.isa import A64, Level
 from bare.machine import Machine
 from bare.setups import EL2, Launch
 from harness import spin_table
 from harness.assets import ARM64, ARM64_BACKPORTS, fetched, file_with, scratch
-from harness.commands import image, pmuboot
+from harness.commands import image, pmuboot, run
 from harness.devicetree import DeviceTree
 from harness.pi import PI_3
 from harness.qemu import load
@@ -26,6 +26,7 @@ MIB = 1 << 20
 RAM, IMAGE, TREE, BOOT_LOADER = 0x4000_0000, 0x4020_0000, 0x4800_0000, 0x4F00_0000
 SETUP = replace(EL2, cores=2)
 VIRT = Virt(cores=2, memory="256M")
+MEMORY = f"/memory@{RAM:x}"
 MARKS = ["pmuboot,board", "pmuboot,version", "pmuboot,options"]
 
 
@@ -67,6 +68,12 @@ def test_the_monitor_is_not_mapped_and_the_tree_lies_outside_its_block():
     assert found.tree.raw("/chosen", "pmuboot,options") == options_block(wrapped())
     assert found.tree.get("/pmu", "status") == "disabled"
 
+    # Linux refuses to resume from hibernation on another amount of RAM.
+    above = (IMAGE + (64 << 10), RAM + 256 * MIB - IMAGE - (64 << 10))
+    assert found.tree.raw(MEMORY, "reg") == struct.pack(">4Q", *above, RAM, IMAGE - RAM)
+
+    found.tree.unset(MEMORY, "reg")
+    given.unset(MEMORY, "reg")
     found.tree.remove("/reserved-memory")
     found.tree.unset("/chosen", *MARKS)
     found.tree.unset("/pmu", "status")
@@ -100,7 +107,7 @@ def unknown_method(tree):
     ("change", "el2", "reason"),
     [
         (lambda tree: None, False, "not started at EL2"),
-        (lambda tree: tree.grow(1_850_000), True, "larger than 1 MiB"),
+        (lambda tree: tree.grow(1_120_000), True, "larger than 1 MiB"),
         (unknown_method, True, "neither by a spin table nor by PSCI"),
         (lambda tree: tree.set("/psci", "method", "hvc"), True, "with method smc"),
         (lambda tree: tree.set("/cpus/cpu@0", "reg", 7), True, "boot core"),
@@ -115,6 +122,40 @@ def test_the_os_is_told_why_there_is_no_monitor(change, el2, reason):
     assert reason in found.chosen("declined")
     found.tree.unset("/chosen", "pmuboot,declined", *MARKS[1:])
     assert found.tree.source() == given.source()
+
+
+@pytest.mark.parametrize(
+    ("place", "reason"),
+    [
+        (lambda file: file.index(BLOCK_MAGIC) + 40, "options block"),
+        (lambda _: 0x100, "wrong checksum"),
+        (lambda file: file.index(b"larger than 1 MiB"), "wrong checksum"),
+    ],
+    ids=["block", "monitor", "loader"],
+)
+def test_a_damaged_image_starts_the_kernel_without_the_monitor(place, reason):
+    file = bytearray(wrapped().read_bytes())
+    file[place(file)] ^= 1
+    found = started(VIRT.device_tree(), file_with(file))
+    assert found.level == Level.EL2
+    assert reason in found.chosen("declined")
+    assert "status" not in found.tree.properties("/pmu")
+
+
+def test_the_loaders_time_is_linear_in_the_roots_properties_and_its_memory_nodes():
+    def blocks_run(count):
+        properties = "".join(f"p{index} = <0>;" for index in range(count))
+        bank = 'memory@{0:x} {{ device_type = "memory"; reg = <1 {0} 0 1>; }};'
+        nodes = "".join(bank.format(index) for index in range(count))
+        tree, trace = VIRT.device_tree(), scratch("trace")
+        source = tree.source().replace("/ {", "/ {" + properties, 1) + f"/ {{ {nodes} }};"
+        run("dtc", "-q", "-I", "dts", "-o", tree.path, file_with(source.encode()))
+        loader = f"{IMAGE + (128 << 10):#x}+{64 << 10:#x}"
+        started(tree, extra=["-d", "exec,nochain", "-dfilter", loader, "-D", trace])
+        return trace.read_bytes().count(b"\n")
+
+    none, some, twice = (blocks_run(count) for count in (0, 60, 120))
+    assert 0 < twice - some < 1.2 * (some - none)
 
 
 def test_after_a_kexec_the_tree_still_tells_of_the_first_monitor():
@@ -146,8 +187,11 @@ def kernel_of_unknown_size(_):
 )
 def test_where_a_node_will_not_do_the_monitor_is_reserved_by_an_entry(obstacle):
     given = VIRT.device_tree()
-    found = started(given, **obstacle(given))
+    how = obstacle(given)
+    given.set("/chosen", "bootargs", "quiet -- single")
+    found = started(given, **how)
     assert found.level == Level.KERNEL
+    assert found.tree.get("/chosen", "bootargs") == "nohibernate quiet -- single"
     assert IMAGE + (128 << 10) <= found.address < IMAGE + 2 * MIB
     source = found.tree.source()
     assert re.search(rf"/memreserve/\s+0x0*{IMAGE:x} 0x0*10000;", source)

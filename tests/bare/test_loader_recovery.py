@@ -84,8 +84,7 @@ def test_a_carried_kernel_outlives_a_damaged_block():
         qemu.expect("Booting Linux")
 
 
-def test_el2_with_a_damaged_block_boots_with_the_counters_closed():
-    wrapped = damaged_block(image("armv8-el2", "--next", ARM64.image))
-    with Virt(cores=2).boot(image=wrapped) as linux:
-        assert linux.probe() == ["fault"] * 2
-        assert linux.complaints() == []
+def test_the_pi_names_a_damaged_block_and_starts_the_kernel():
+    with pi(pi_tree(), damaged_block(image("rpi3")).read_bytes()) as qemu:
+        qemu.expect("^pmuboot: the options block is damaged: wrong checksum")
+        qemu.expect(r"K\d")

@@ -119,8 +119,9 @@ def test_started_non_secure_it_says_so_and_goes_on():
     [
         (b"\x7fPMUBOOT", "options block is damaged.*the counters stay closed"),
         (b"Hit any key", "what it carries has the wrong checksum"),
+        (b"not started in Secure", "the firmware has the wrong checksum: no monitor"),
     ],
-    ids=["options", "u-boot"],
+    ids=["options", "u-boot", "firmware"],
 )
 def test_damage_is_named_and_u_boot_still_starts(marker, message):
     content = bytearray(wrapped().read_bytes())

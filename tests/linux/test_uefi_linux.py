@@ -90,8 +90,11 @@ class TestGrubOnEdk2WithAcpi:
         assert len(said["Options"]) == 144 and said["Options"] in image("uefi").read_bytes()
 
     def test_the_monitor_has_a_fixed_place_that_linux_leaves_out(self, linux):
-        # 64 MiB into RAM, after the stack that EDK2 keeps there.
-        assert "44020000-4402ffff : reserved" in linux.check("cat /proc/iomem").splitlines()
+        # 64 MiB into RAM, after the stack that EDK2 keeps there. Reserved RAM would be listed, and
+        # would count towards the size that a hibernation image must match.
+        listed = re.findall(r"^(\w+)-(\w+) : ", linux.check("cat /proc/iomem"), re.M)
+        assert ("40000000", "4402ffff") in listed and "44040000" in dict(listed)
+        assert "44030000" not in dict(listed)
 
     def test_doctor_and_the_module_find_the_monitor(self, linux):
         uefi.mount_variables(linux)

@@ -10,7 +10,7 @@
 //! | 28 | u32 access level |
 //! | 32 | u32 flags: bit 0 latch, 1 secure counting, 2 divider, 3 lock, 4 quiet; from bit 5, the [`Mode`] |
 //! | 36 | u16 number of events, then 31 u16 event numbers |
-//! | 100 | the four u32 of [`Firmware`] |
+//! | 100 | the four u32 of [`Extent`] |
 //! | 116 | the five u32 of [`Next`], then a zero u32 |
 //! | 140 | u32 CRC-32 of all before it |
 
@@ -72,20 +72,23 @@ impl Mode {
     }
 }
 
-/// The firmware that a block sits in.
+/// The extent and checksum of the firmware that a block sits in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Firmware {
+pub struct Extent {
     /// Where the block is, from the firmware's first byte.
     pub block_offset: u32,
     /// The firmware's length, without what it carries.
     pub bytes: u32,
-    /// CRC-32 of the firmware from [`Firmware::UNCHECKED`] on, leaving out the block.
+    /// CRC-32 of the firmware from [`Extent::UNCHECKED`] on, leaving out the block.
     pub crc: u32,
-    /// Code, data and stacks that stay while the OS runs.
+    /// Code, data and stacks that stay while the OS runs; at EL2, with one core.
     pub resident_bytes: u32,
 }
 
-impl Firmware {
+/// [`Extent`], by its former name.
+pub type Firmware = Extent;
+
+impl Extent {
     /// Leading bytes that the CRC leaves out: an arm64 Image header's size field depends on the kernel carried.
     pub const UNCHECKED: usize = 24;
 
@@ -156,7 +159,7 @@ pub struct Block {
     /// The user's choices.
     pub options: Options,
     /// The firmware around the block.
-    pub firmware: Firmware,
+    pub firmware: Extent,
     /// The stage carried.
     pub next: Next,
 }
@@ -166,7 +169,7 @@ impl Block {
     ///
     /// # Panics
     /// If the name is longer than 16 bytes.
-    pub fn new(board: &str, options: Options, firmware: Firmware) -> Self {
+    pub fn new(board: &str, options: Options, firmware: Extent) -> Self {
         let mut name = [0; 16];
         name[..board.len()].copy_from_slice(board.as_bytes());
         Self { board: name, options, firmware, next: Next::default() }
@@ -213,7 +216,7 @@ impl Block {
                 quiet: flag(FLAG_QUIET),
                 events,
             },
-            firmware: Firmware {
+            firmware: Extent {
                 block_offset: word(AT_FIRMWARE),
                 bytes: word(AT_FIRMWARE + 4),
                 crc: word(AT_FIRMWARE + 8),
@@ -290,7 +293,7 @@ mod tests {
     fn sample() -> Block {
         let events = Events::new(&[8, 0x4011]).unwrap();
         let options = Options { access: Access::Read, lock: true, events, ..Options::DEFAULT };
-        let firmware = Firmware { block_offset: 64, bytes: 300, crc: 7, resident_bytes: 9 };
+        let firmware = Extent { block_offset: 64, bytes: 300, crc: 7, resident_bytes: 9 };
         let next = Next { offset: 1, bytes: 2, crc: 3, load: 4, entry: 5 };
         Block { next, ..Block::new("qemu-a53", options, firmware) }
     }

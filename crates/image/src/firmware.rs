@@ -31,10 +31,10 @@ impl Firmware {
     #[cfg(test)]
     pub fn empty(board: &'static Board) -> Self {
         let firmware =
-            block::Firmware { bytes: 256 + block::BYTES as u32, block_offset: 256, ..Default::default() };
+            block::Extent { bytes: 256 + block::BYTES as u32, block_offset: 256, ..Default::default() };
         let mut code = vec![0; firmware.bytes as usize];
         let crc = crc32fast::hash(&firmware.checked_parts(&code).unwrap().concat());
-        let block = Block::new(board.name, board.default_options(), block::Firmware { crc, ..firmware });
+        let block = Block::new(board.name, board.default_options(), block::Extent { crc, ..firmware });
         code[256..].copy_from_slice(&block.encode_with(Mode::PLAIN));
         Self { board, block, mode: Mode::PLAIN, code: code.leak() }
     }

@@ -1,5 +1,6 @@
 //! Makes and reads boot images: kernels, FIT, legacy, TI and sunxi.
 
+pub mod arm64;
 mod chip;
 pub mod device_tree;
 mod elf;

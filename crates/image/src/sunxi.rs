@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use pmuboot_boards::monitor::Monitor;
+use zerocopy::little_endian::U32;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chip;
 use crate::firmware::{Firmware, check_fits};
@@ -15,11 +17,20 @@ const U_BOOT_AFTER_SPL: usize = 32 << 10;
 /// Where partitioning tools put the first partition.
 const FIRST_PARTITION: usize = 1 << 20;
 
-// The SPL's header, in little-endian words.
-const WORD_CHECKSUM: usize = 3;
-const WORD_LENGTH: usize = 4;
-const WORD_SIGNATURE: usize = 5;
-const WORD_TREE_NAME: usize = 8;
+/// What an SPL starts with.
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct SplHeader {
+    branch: U32,
+    magic: [u8; 8],
+    checksum: U32,
+    length: U32,
+    signature: [u8; 4],
+    fel_script: [U32; 2],
+    /// From version 2 on, where the name of the board's device tree is; or 0.
+    tree_name: U32,
+}
+
 /// Stands in for the checksum while the words are summed.
 const CHECKSUM_STAMP: u32 = 0x5f0a_6c39;
 /// How the device trees of A10 boards are named.
@@ -65,19 +76,14 @@ pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
     if file.get(4..12) != Some(b"eGON.BT0") {
         return Ok((&[], file));
     }
-    let word = |index: usize| file.as_chunks().0.get(index).map_or(0, |word| u32::from_le_bytes(*word));
-    let length = word(WORD_LENGTH) as usize;
-    ensure!(length <= file.len() && length > 0, "it is truncated: it ends inside the SPL");
-    let sum = (0..length / 4).map(|index| if index == WORD_CHECKSUM { CHECKSUM_STAMP } else { word(index) });
-    ensure!(
-        sum.fold(0, u32::wrapping_add) == word(WORD_CHECKSUM),
-        "it is corrupt: its SPL has the wrong checksum"
-    );
+    const TRUNCATED: &str = "it is truncated: it ends inside the SPL";
+    let (header, _) = SplHeader::ref_from_prefix(file).ok().context(TRUNCATED)?;
+    let length = header.length.get() as usize;
+    let spl = file.get(..length).filter(|spl| !spl.is_empty()).context(TRUNCATED)?;
+    let stamped = sum(spl).wrapping_sub(header.checksum.get()).wrapping_add(CHECKSUM_STAMP);
+    ensure!(header.checksum == stamped, "it is corrupt: its SPL has the wrong checksum");
 
-    // From version 2 on, the header may name the board's device tree.
-    if let ([b'S', b'P', b'L', 2..=u8::MAX], at @ 1..) =
-        (word(WORD_SIGNATURE).to_le_bytes(), word(WORD_TREE_NAME))
-    {
+    if let ([b'S', b'P', b'L', 2..=u8::MAX], at @ 1..) = (header.signature, header.tree_name.get()) {
         let name = file.get(at as usize..length).unwrap_or_default().split(|byte| *byte == 0).next();
         let name = String::from_utf8_lossy(name.unwrap_or_default());
         if !name.is_empty() && !name.contains(TREE_NAME) {
@@ -89,6 +95,10 @@ pub fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
         .context("it is an SPL with no U-Boot after it: name u-boot-sunxi-with-spl.bin")
 }
 
+fn sum(spl: &[u8]) -> u32 {
+    spl.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).fold(0, u32::wrapping_add)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,10 +107,9 @@ mod tests {
     const SPL_BYTES: usize = 64;
 
     fn seal(file: &mut [u8]) {
-        let words = file[..SPL_BYTES].as_chunks_mut().0;
-        words[WORD_CHECKSUM] = CHECKSUM_STAMP.to_le_bytes();
-        let sum = words.iter().map(|word| u32::from_le_bytes(*word)).fold(0, u32::wrapping_add);
-        words[WORD_CHECKSUM] = sum.to_le_bytes();
+        let set = |file: &mut [u8], value| SplHeader::mut_from_prefix(file).unwrap().0.checksum.set(value);
+        set(file, CHECKSUM_STAMP);
+        set(file, sum(&file[..SPL_BYTES]));
     }
 
     #[test]

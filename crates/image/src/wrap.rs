@@ -5,12 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use pmuboot_boards::monitor::{Handoff, Monitor};
 use pmuboot_boards::stage::Stage;
-use pmuboot_boards::{Board, Kind, armv8_el2};
-use pmuboot_kernel_formats::Arm64Header;
+use pmuboot_boards::{Board, Kind};
 
 use crate::files::{self, IMAGE_LIMIT};
 use crate::firmware::{self, Firmware, check_fits};
-use crate::{kernel, sunxi, ti, wrong_call};
+use crate::{arm64, kernel, sunxi, ti, wrong_call};
 
 /// Where a board's image loads, if its tools want it as an ELF file.
 pub fn elf_address(board: &Board) -> Option<u64> {
@@ -41,7 +40,7 @@ pub fn wrap(firmware: Firmware, next: Option<Vec<u8>>) -> Result<Vec<u8>> {
             Handoff::FwCfg { .. } => in_flash(firmware, monitor, next),
             Handoff::LinuxImage { kernel_offset } => {
                 let kernel = required(board, next, "the kernel Image that it will start")?;
-                as_kernel(firmware, monitor, kernel_offset, kernel)
+                arm64::around(firmware, monitor, kernel_offset, kernel)
             }
             Handoff::Spl { u_boot, .. } => {
                 let next = required(board, next, "your u-boot-sunxi-with-spl.bin, or u-boot.img")?;
@@ -75,16 +74,4 @@ fn in_flash(firmware: Firmware, monitor: &Monitor, next: Option<Vec<u8>>) -> Res
     let offset = firmware.code_bytes().next_multiple_of(4096);
     check_fits(monitor, offset as u64, next.len() as u64)?;
     firmware.carrying(next, offset)
-}
-
-/// An image that a boot loader takes for an arm64 kernel, and that leaves the real one where it can run.
-fn as_kernel(firmware: Firmware, monitor: &Monitor, kernel_offset: u64, kernel: Vec<u8>) -> Result<Vec<u8>> {
-    kernel::check(&kernel, firmware.board.core)?;
-    let header = Arm64Header::parse(&kernel).context("it is not an arm64 kernel: it has no Image header")?;
-    let (offset, memory_bytes) =
-        (kernel_offset + header.text_offset, header.memory_bytes(kernel.len() as u64));
-    check_fits(monitor, offset, memory_bytes)?;
-    let mut image = firmware.carrying(kernel, offset as usize)?;
-    Arm64Header::set_image_size(&mut image, armv8_el2::memory_bytes(offset + memory_bytes));
-    Ok(image)
 }

@@ -1,6 +1,8 @@
 //! What kernels and initrds are compressed with.
 
-use crate::{field, has};
+use crate::magic::has;
+use zerocopy::little_endian::{I64, U32};
+use zerocopy::{FromBytes, Immutable, KnownLayout};
 
 /// A compressed format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,13 +40,23 @@ impl Compressor {
     }
 }
 
-/// LZMA has no magic. Its header is the coder's settings, the dictionary's size and the unpacked size or -1, and
-/// its data starts with a zero. No branch instruction gives a dictionary of 2^n or 3 * 2^n bytes.
-fn is_lzma(header: &[u8]) -> bool {
-    let dictionary = field(header, 1).map_or(0, u32::from_le_bytes);
-    let unpacked = field(header, 5).map_or(0, i64::from_le_bytes);
-    matches!(header, [..=224, _, _, _, _, _, _, _, _, _, _, _, _, 0, ..])
-        && dictionary >= 4096
-        && matches!(dictionary >> dictionary.trailing_zeros(), 1 | 3)
-        && matches!(unpacked, -1 | 1..=0xffff_ffff)
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct LzmaHeader {
+    settings: u8,
+    dictionary_bytes: U32,
+    /// Or -1.
+    unpacked_bytes: I64,
+    first_of_data: u8,
+}
+
+/// LZMA has no magic, but no branch instruction gives a dictionary of 2^n or 3 * 2^n bytes.
+fn is_lzma(file: &[u8]) -> bool {
+    LzmaHeader::ref_from_prefix(file).is_ok_and(|(header, _)| {
+        let dictionary = header.dictionary_bytes.get();
+        matches!((header.settings, header.first_of_data), (..=224, 0))
+            && dictionary >= 4096
+            && matches!(dictionary >> dictionary.trailing_zeros(), 1 | 3)
+            && matches!(header.unpacked_bytes.get(), -1 | 1..=0xffff_ffff)
+    })
 }

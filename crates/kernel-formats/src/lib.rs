@@ -7,11 +7,13 @@
 
 mod compressor;
 mod header;
+mod magic;
 
 use core::fmt::{self, Display, Formatter};
+use magic::has;
 
 pub use compressor::Compressor;
-pub use header::{Arm64Header, Zboot};
+pub use header::{Arm64Header, ImageHeader, Zboot};
 
 /// How much of a file [`Format::of`] looks at. The last magic is that of a UEFI firmware for flash.
 pub const HEADER_BYTES: usize = 0x1030;
@@ -151,14 +153,6 @@ impl Display for Refusal {
 }
 
 impl core::error::Error for Refusal {}
-
-fn has(file: &[u8], at: usize, magic: &[u8]) -> bool {
-    file.get(at..).is_some_and(|rest| rest.starts_with(magic))
-}
-
-fn field<const BYTES: usize>(file: &[u8], at: usize) -> Option<[u8; BYTES]> {
-    file.get(at..)?.first_chunk().copied()
-}
 
 #[cfg(test)]
 mod tests {

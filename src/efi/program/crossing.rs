@@ -44,8 +44,9 @@ pub struct Crossing {
     pub el1: Registers,
     pub loader: usize,
     pub resume: usize,
-    pub plan: Plan,
     pub stack: Stack,
+    /// Last, so that an `add` reaches every field.
+    pub plan: Plan,
 }
 
 #[repr(C, align(16))]

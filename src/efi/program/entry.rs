@@ -17,6 +17,7 @@ global_asm!(
     start = sym install::start,
     linux_starts = sym hook::on_linux_starting,
     exit_boot_services = sym hook::on_exit_boot_services,
+    get_memory_map = sym hook::on_get_memory_map,
     CALLER = const offset_of!(Crossing, caller),
     FIRMWARE = const offset_of!(Crossing, firmware),
     MONITOR = const offset_of!(Crossing, monitor),
@@ -36,6 +37,7 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     unsafe extern "C" {
         fn abandon() -> !;
     }
-    // SAFETY: every entry sets `CALLERS`, none runs within another, and each commits to the next step last.
+    // SAFETY: every entry that can panic sets `CALLERS` and none runs within another, so its frame is still on
+    // the stack. The frames that are dropped own nothing, and each step commits to the next one last.
     unsafe { abandon() }
 }

@@ -48,6 +48,13 @@ linux_starts:
 exit_boot_services:
     entry   {exit_boot_services}
 
+// It cannot panic, and may be called from within another entry.
+    .global get_memory_map
+get_memory_map:
+    push_callers
+    bl      {get_memory_map}
+    b       return_to_callers
+
     .global abandon
 abandon:
     address x9, {CALLERS}

@@ -8,12 +8,14 @@ use pmuboot_abi::block::{self, Block, Slot};
 use pmuboot_efi::image::{DAMAGED, Layout};
 use pmuboot_efi::translation::{Regime, Registers, Tables, Use};
 use pmuboot_efi::{Reason, acpi};
+use pmuboot_loader::features;
 use pmuboot_registers::registers;
 use tock_registers::interfaces::Readable;
 
 registers! {
     u64;
-    ID_AA64MMFR4_EL1 = "S3_0_C0_C7_4" [E2H0 24 4];
+    ID_AA64PFR2_EL1 = "S3_0_C0_C4_2" [];
+    ID_AA64MMFR4_EL1 = "S3_0_C0_C7_4" [];
 }
 
 #[unsafe(link_section = ".options")]
@@ -32,7 +34,7 @@ unsafe extern "C" {
 
 /// The options block's bytes.
 pub fn slot() -> [u8; block::BYTES] {
-    // SAFETY: a static, read afresh because `pmuboot` has rewritten it.
+    // SAFETY: any bytes are a valid `Slot`. The read is volatile because `pmuboot` has rewritten the static.
     unsafe { (&raw const SLOT).read_volatile() }.0
 }
 
@@ -93,9 +95,7 @@ pub fn regime() -> Result<Regime<Physical>, Reason> {
         return Err("not started at EL2");
     }
     let e2h = HCR_EL2.is_set(HCR_EL2::E2H);
-    if e2h && ID_AA64MMFR4_EL1.read(ID_AA64MMFR4_EL1::E2H0) != 0 {
-        return Err("this core cannot clear HCR_EL2.E2H");
-    }
+    features::check(ID_AA64PFR2_EL1.get(), ID_AA64MMFR4_EL1.get())?;
     let el2 =
         Registers { mair: MAIR_EL2.get(), tcr: TCR_EL2.get(), ttbr: TTBR0_EL2.get(), sctlr: SCTLR_EL2.get() };
     let regime = Regime::new(el2, e2h, Physical(()))?;

@@ -26,7 +26,7 @@ _start:
 /// Where the image is.
 pub fn image() -> usize {
     let address;
-    // SAFETY: only computes an address, which may be 0.
+    // SAFETY: these instructions touch no memory, and the result is a number, so it may be 0.
     unsafe {
         asm!("movw {0}, :lower16:__image", "movt {0}, :upper16:__image", out(reg) address, options(nomem, nostack, pure))
     };
@@ -38,12 +38,28 @@ pub fn clean_and_invalidate(_: Region) {
     unreachable!("only the loader at EL2 follows a stage that uses the caches")
 }
 
-/// Starts the OS in this mode, with no monitor.
-pub fn jump(entry: usize, tree: usize) -> ! {
+/// Starts the OS with no monitor, in the mode that the image was started in.
+///
+/// # Safety
+/// `entry` must be the first instruction of a program that takes over the machine.
+pub unsafe fn jump(entry: usize, tree: usize) -> ! {
+    const MODE: u32 = 0x1f;
+    const MONITOR: u32 = 0x16;
+    const SUPERVISOR: u32 = 0x13;
     cpu::invalidate_instruction_cache();
-    // SAFETY: the loader is done, and the OS owns the machine from here.
+    // SAFETY: no Rust code runs again, so the change of mode and stack breaks nothing. The caller vouches for
+    // `entry`, and the instruction cache holds nothing stale of it.
     unsafe {
-        asm!("bx r3", in("r3") entry, in("r0") 0, in("r1") usize::MAX, in("r2") tree, options(noreturn))
+        asm!(
+            "mrs r12, cpsr",
+            "and r12, r12, #{MODE}",
+            "cmp r12, #{MONITOR}",
+            "bxne r3",
+            "cps #{SUPERVISOR}",
+            "bx r3",
+            MODE = const MODE, MONITOR = const MONITOR, SUPERVISOR = const SUPERVISOR,
+            in("r3") entry, in("r0") 0, in("r1") usize::MAX, in("r2") tree, options(noreturn),
+        )
     }
 }
 

@@ -61,6 +61,23 @@ fn ram_spans_the_banks_that_the_os_may_use() {
 }
 
 #[test]
+fn banks_and_reservations_are_listed_as_linux_takes_them() {
+    let blob = compile(
+        r#"/memreserve/ 0x100000000 0x20; / { #address-cells = <1>; #size-cells = <1>;
+        memory@0 { device_type = "memory"; reg = <0 0  8 8>; };
+        memory@1 { device_type = "memory"; reg = <0x20 0x20>; linux,usable-memory = <0x30 1>; };
+        reserved-memory { #address-cells = <2>; #size-cells = <1>;
+            pool { size = <9>; }; fixed { reg = <0 1 2  1 0 4>; }; }; };"#,
+    );
+    let tree = Tree::new(&blob).unwrap();
+    let outline = Outline::of(&tree);
+    let banks: Vec<_> = outline.banks().map(|bank| (bank.property, bank.index, bank.range)).collect();
+    assert_eq!(banks, [("reg", 1, 8..16), ("linux,usable-memory", 0, 0x30..0x31)]);
+    let reserved: Vec<_> = outline.reserved().collect();
+    assert_eq!(reserved, [1 << 32..(1 << 32) + 0x20, 1..3, 1 << 32..(1 << 32) + 4]);
+}
+
+#[test]
 fn only_the_cores_pmu_is_one() {
     let blob = compile(
         r#"/ { soc { a { compatible = "vendor,x", "arm,cortex-a53-pmu"; }; b { compatible = "arm,dsu-pmu"; }; };

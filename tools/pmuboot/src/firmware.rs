@@ -1,11 +1,11 @@
 //! The firmware that this command embeds.
 
 use anyhow::Result;
-use pmuboot_abi::block::{self, Block, Mode};
+use pmuboot_abi::block::{Block, Extent, Mode, Next};
 use pmuboot_boards::stage::Chain;
 use pmuboot_boards::{Board, Core, armv8_el2};
 use pmuboot_image::firmware::{Firmware, find_block};
-use pmuboot_image::wrong_call;
+use pmuboot_image::{arm64, wrong_call};
 use pmuboot_kernel_formats::Arm64Header;
 
 use crate::options::OptionArgs;
@@ -45,18 +45,19 @@ pub fn starts_right(image: &[u8], block: &Block) -> bool {
     let Some(code) = EMBEDDED.iter().map(|(.., code)| *code).find(is_same) else {
         return true;
     };
-    let mut expected = code.to_vec();
+    let (mut expected, board) = (code.to_vec(), pmuboot_boards::find(block.board_name()));
     let carried =
         image.get(block.next.offset as usize..).and_then(|rest| rest.get(..block.next.bytes as usize));
-    if let (Some(_), Some(kernel)) = (Arm64Header::parse(code), carried.and_then(Arm64Header::parse)) {
-        let kernel_end =
-            kernel.memory_bytes(block.next.bytes.into()).saturating_add(block.next.offset.into());
-        Arm64Header::set_image_size(&mut expected, armv8_el2::memory_bytes(kernel_end));
+    if let (Some(_), Some(monitor)) = (Arm64Header::parse(code), board.and_then(Board::monitor)) {
+        let Next { offset, bytes, .. } = block.next;
+        let kernel = carried.and_then(Arm64Header::parse);
+        let kernel_end = kernel.map(|kernel| kernel.memory_bytes(bytes.into()).saturating_add(offset.into()));
+        arm64::pose(&mut expected, monitor, kernel_end).expect("it has a header");
     }
     // What a TI stage starts is written there, under its container's checksum.
-    if block.next.offset != 0 && pmuboot_boards::find(block.board_name()).and_then(Board::ti).is_some() {
+    if block.next.offset != 0 && board.and_then(Board::ti).is_some() {
         let chain = Chain::OFFSET..Chain::OFFSET + size_of::<Chain>();
         expected[chain.clone()].copy_from_slice(&image[chain]);
     }
-    image.starts_with(&expected[..block::Firmware::UNCHECKED])
+    image.starts_with(&expected[..Extent::UNCHECKED])
 }
