@@ -17,4 +17,4 @@ mod tables;
 pub use event::{Event, EventInfo, Modes};
 pub use family::{EventError, Family};
 pub use model::Model;
-pub use names::{ALIASES, NameError};
+pub use names::NameError;

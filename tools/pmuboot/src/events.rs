@@ -1,5 +1,7 @@
 //! `--event`: names and numbers, on a board's core.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use pmuboot_abi::Events;
 use pmuboot_boards::monitor::Handoff;
@@ -88,20 +90,22 @@ fn suggestion(model: Model, text: &str) -> String {
 
 /// An image holds numbers, and on a core that it was not made for a name's number may count nothing, or another thing.
 fn warn_unless_common(board: &Board, text: &str, number: u16) {
-    let others: Vec<String> = Model::ALL
-        .iter()
-        .filter(|model| model.family().is_armv8())
-        .filter_map(|model| match model.event(text) {
-            Ok(event) if event.number() != number => Some(format!("is {:#04x} on {model}", event.number())),
-            Err(NameError::Unknown(_)) if *model != Model::Armv8 => Some(format!("is unknown on {model}")),
-            _ => None,
-        })
-        .collect();
+    let mut others = BTreeMap::<String, Vec<&str>>::new();
+    for &model in Model::ALL.iter().filter(|model| model.is_armv8()) {
+        let there = match model.event(text) {
+            Ok(event) if event.number() != number => format!("{:#04x}", event.number()),
+            Err(NameError::Unknown(_)) if model != Model::Armv8 => "unknown".into(),
+            _ => continue,
+        };
+        others.entry(there).or_default().push(model.name());
+    }
+    let others: Vec<_> =
+        others.iter().map(|(there, models)| format!("is {there} on {}", models.join(", "))).collect();
     if !others.is_empty() {
         eprintln!(
             "warning: {} cannot know its core, and takes {text} as {number:#04x}; it {}",
             board.name,
-            others.join(", ")
+            others.join("; it ")
         );
     }
 }

@@ -88,3 +88,15 @@ pub struct EventInfo {
     /// What it counts.
     pub description: &'static str,
 }
+
+/// Rows, each written as a number, a name and a description.
+macro_rules! table {
+    ($($number:literal $name:ident $description:literal)*) => {
+        &[$(EventInfo {
+            event: $crate::events::event::Event::new($number),
+            name: stringify!($name),
+            description: $description,
+        }),*]
+    };
+}
+pub(super) use table;

@@ -124,14 +124,7 @@ impl Model {
             Self::CortexR4 => Family::CortexR4,
             Self::Arm1176 => Family::Arm1176,
             Self::CortexA9 | Self::Armv7 => Family::Armv7,
-            Self::CortexA35
-            | Self::CortexA55
-            | Self::CortexA57
-            | Self::CortexA72
-            | Self::CortexA73
-            | Self::CortexA76
-            | Self::NeoverseN1
-            | Self::Armv8 => Family::Armv8,
+            _ => Family::Armv8,
         }
     }
 }

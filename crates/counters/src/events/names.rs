@@ -1,26 +1,46 @@
 //! Events as people and perf spell them.
 
-use super::{Event, EventInfo, Model, Modes, tables};
+use super::event::{Event, EventInfo, Modes};
+use super::model::Model;
+use super::tables;
 use core::fmt;
 
-/// perf's names for the events that people ask for most. [`Model::aliases`] has one core's.
-pub const ALIASES: [(&str, &str); 7] = [
-    ("cycles", "CPU_CYCLES"),
-    ("instructions", "INST_RETIRED"),
-    ("branches", "PC_WRITE_RETIRED"),
-    ("branch-misses", "BR_MIS_PRED"),
-    ("cache-references", "L1D_CACHE"),
-    ("cache-misses", "L1D_CACHE_REFILL"),
-    ("bus-cycles", "BUS_CYCLES"),
+/// perf's names, each with the events that it stands for. The first that a core has serves.
+const ALIASES: &[(&str, &[&str])] = &[
+    ("cycles", &["CPU_CYCLES"]),
+    ("cpu-cycles", &["CPU_CYCLES"]),
+    ("instructions", &["INST_RETIRED"]),
+    ("branches", BRANCHES),
+    ("branch-instructions", BRANCHES),
+    ("branch-misses", &["BR_MIS_PRED"]),
+    ("cache-references", &["L1D_CACHE"]),
+    ("cache-misses", &["L1D_CACHE_REFILL"]),
+    ("bus-cycles", &["BUS_CYCLES"]),
+    ("stalled-cycles-frontend", &["STALL_FRONTEND"]),
+    ("stalled-cycles-backend", &["STALL_BACKEND"]),
+    ("idle-cycles-frontend", &["STALL_FRONTEND"]),
+    ("idle-cycles-backend", &["STALL_BACKEND"]),
+    ("L1-dcache-loads", &["L1D_CACHE_RD", "L1D_CACHE"]),
+    ("L1-dcache-load-misses", &["L1D_CACHE_REFILL_RD", "L1D_CACHE_REFILL"]),
+    ("L1-dcache-stores", &["L1D_CACHE_WR"]),
+    ("L1-dcache-store-misses", &["L1D_CACHE_REFILL_WR"]),
+    ("L1-dcache-prefetch-misses", &["PREFETCH_LINEFILL"]),
+    ("L1-icache-loads", &["L1I_CACHE"]),
+    ("L1-icache-load-misses", &["L1I_CACHE_REFILL"]),
+    ("LLC-loads", &["LL_CACHE_RD"]),
+    ("LLC-load-misses", &["LL_CACHE_MISS_RD"]),
+    ("dTLB-loads", &["L1D_TLB"]),
+    ("dTLB-load-misses", &["L1D_TLB_REFILL_RD", "L1D_TLB_REFILL"]),
+    ("dTLB-store-misses", &["L1D_TLB_REFILL_WR"]),
+    ("iTLB-loads", &["L1I_TLB"]),
+    ("iTLB-load-misses", &["L1I_TLB_REFILL"]),
+    ("branch-loads", &["BR_PRED"]),
+    ("branch-load-misses", &["BR_MIS_PRED"]),
+    ("node-loads", &["BUS_ACCESS_RD"]),
+    ("node-stores", &["BUS_ACCESS_WR"]),
 ];
-
-/// More of perf's names. The length of [`ALIASES`] is part of its type.
-const MORE_ALIASES: [(&str, &str); 4] = [
-    ("cpu-cycles", "CPU_CYCLES"),
-    ("branch-instructions", "PC_WRITE_RETIRED"),
-    ("stalled-cycles-frontend", "STALL_FRONTEND"),
-    ("stalled-cycles-backend", "STALL_BACKEND"),
-];
+/// BR_RETIRED also counts the branches that are not taken.
+const BRANCHES: &[&str] = &["BR_RETIRED", "PC_WRITE_RETIRED"];
 
 /// Why a text names no event of a [`Model`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,13 +84,19 @@ impl Model {
 
     /// Those of perf's names that this core has an event for.
     pub fn aliases(self) -> impl Iterator<Item = (&'static str, &'static EventInfo)> {
-        ALIASES.iter().chain(&MORE_ALIASES).filter_map(move |&(alias, name)| {
-            // As in Linux, BR_RETIRED is preferred: it also counts branches that are not taken. Only a
-            // named core is known to have it, and ARM11's event of that name leaves out other jumps.
-            let prefers = name == "PC_WRITE_RETIRED" && !matches!(self, Self::Armv8 | Self::Arm1176);
-            let preferred = prefers.then(|| self.named("BR_RETIRED")).flatten();
-            Some((alias, preferred.or_else(|| self.named(name))?))
-        })
+        ALIASES.iter().filter_map(move |&(alias, names)| Some((alias, self.stand_in(names)?)))
+    }
+
+    /// The event that Linux takes, so that perf's name gives perf's count.
+    fn stand_in(self, names: &[&str]) -> Option<&'static EventInfo> {
+        let passed_over = match names {
+            // ARM11's BR_RETIRED leaves out other jumps.
+            BRANCHES => self == Self::Arm1176,
+            // Linux tells loads from stores on these cores alone.
+            [_, _] => !matches!(self, Self::CortexA15 | Self::CortexA57 | Self::CortexA72 | Self::CortexA73),
+            _ => false,
+        };
+        names.iter().skip(passed_over.into()).find_map(|name| self.named(name))
     }
 
     /// Finds an event by name, by one of perf's [aliases](Self::aliases), or by number: `8`, `0x08` or `r08`.
@@ -89,8 +115,8 @@ impl Model {
                 _ => return Err(NameError::OutOfRange(self)),
             },
             None => {
-                let alias = || self.aliases().find(|(alias, _)| same_name(alias, name)).map(|(_, row)| row);
-                self.named(name).or_else(alias).ok_or(NameError::Unknown(self))?.event
+                let alias = ALIASES.iter().find(|(alias, _)| same_name(alias, name));
+                self.named(name).or_else(|| self.stand_in(alias?.1)).ok_or(NameError::Unknown(self))?.event
             }
         };
         if modes == Modes::All || self.has_modes() {
