@@ -1,13 +1,13 @@
 //! Puts back what measuring overwrites, so that the events of `pmuboot image --event` outlive pmuctl.
 
 use pmuboot_abi::Access;
-use pmuboot_counters::Family;
-use pmuboot_counters::machine::{Machine, Register};
+use pmuboot_counters::Model;
+use pmuboot_counters::hardware::{Hardware, Register};
 
 use crate::setup::selected;
 
 /// The first event counters of the calling core, restored when this is dropped.
-pub struct Saved<M: Machine> {
+pub struct Saved<M: Hardware> {
     machine: M,
     registers: Registers,
 }
@@ -24,11 +24,11 @@ const PMNC_EVENTS: u32 = 0xffff << 12;
 /// Overflow flags, which a write of ones would clear.
 const PMNC_FLAGS: u32 = 0b111 << 8;
 
-impl<M: Machine> Saved<M> {
+impl<M: Hardware> Saved<M> {
     /// The caller has `full` access, and the core has that many counters.
     pub fn new(machine: M, counters: usize) -> Self {
         let read = |register| machine.read(register) as u32;
-        let registers = if machine.family() == Family::Arm1176 {
+        let registers = if machine.model() == Model::Arm1176 {
             Registers::Arm11(
                 read(Register::Pmnc),
                 (0..counters).map(|index| read(Register::Pmn(index))).collect(),
@@ -42,7 +42,7 @@ impl<M: Machine> Saved<M> {
     }
 }
 
-impl<M: Machine> Drop for Saved<M> {
+impl<M: Hardware> Drop for Saved<M> {
     fn drop(&mut self) {
         let machine = &self.machine;
         match &self.registers {

@@ -6,7 +6,7 @@ use pmuboot_abi::clean::{self, Controls, Leftover};
 use pmuboot_abi::pmu::{CYCLE_COUNTER, PMCR, PMEVTYPER};
 use pmuboot_boards::Board;
 use pmuboot_counters::Model;
-use pmuboot_counters::machine::{Machine, Register};
+use pmuboot_counters::hardware::{Hardware, Register};
 
 use crate::machine::cores;
 use crate::machine::firmware::Firmware;
@@ -53,13 +53,13 @@ impl Setup {
     }
 
     /// What is amiss in the control registers.
-    pub fn leftovers(&self, machine: &impl Machine, model: Model) -> Vec<Leftover> {
+    pub fn leftovers(&self, machine: &impl Hardware, model: Model) -> Vec<Leftover> {
         let Some(found) = controls(machine, model) else { return Vec::new() };
         found.leftovers(self.clean(found, self.counts_el2)).collect()
     }
 
     /// The counters that no longer count the image's event in every mode.
-    pub fn changed_events(&self, machine: &impl Machine, model: Model) -> Vec<u32> {
+    pub fn changed_events(&self, machine: &impl Hardware, model: Model) -> Vec<u32> {
         let counters = controls(machine, model).map_or(0, |found| PMCR::N.read(found.pmcr));
         let changed = |&(index, &event): &(u32, &u16)| {
             let found = event_type(machine, index);
@@ -70,7 +70,7 @@ impl Setup {
     }
 
     /// Starts every counter, and takes away whatever changes the cycle count. The counts stay.
-    pub fn restore_controls(&self, machine: &impl Machine, model: Model) {
+    pub fn restore_controls(&self, machine: &impl Hardware, model: Model) {
         let Some(found) = controls(machine, model) else { return };
         // Where there is no EL2, asking for it does no harm.
         let clean = self.clean(found, !self.el2_monitor);
@@ -83,7 +83,7 @@ impl Setup {
     }
 
     /// Puts the image's events back, and has the other counters count theirs in every mode.
-    pub fn restore_events(&self, machine: &impl Machine, model: Model) {
+    pub fn restore_events(&self, machine: &impl Hardware, model: Model) {
         let counters = controls(machine, model).map_or(0, |found| PMCR::N.read(found.pmcr));
         let filter = if model.has_modes() { clean::filter(!self.el2_monitor) } else { 0 };
         for index in 0..counters {
@@ -95,7 +95,7 @@ impl Setup {
 }
 
 /// `None` on an ARM11.
-pub fn controls(machine: &impl Machine, model: Model) -> Option<Controls> {
+pub fn controls(machine: &impl Hardware, model: Model) -> Option<Controls> {
     (model != Model::Arm1176).then(|| Controls {
         pmcr: machine.read(Register::Pmcr) as u32,
         pmcntenset: machine.read(Register::Pmcntenset) as u32,
@@ -104,12 +104,12 @@ pub fn controls(machine: &impl Machine, model: Model) -> Option<Controls> {
 }
 
 /// A counter's PMEVTYPER, or the cycle counter's filter.
-pub fn event_type(machine: &impl Machine, index: u32) -> u32 {
+pub fn event_type(machine: &impl Hardware, index: u32) -> u32 {
     selected(machine, index, || machine.read(Register::Pmxevtyper) as u32)
 }
 
 /// Runs `access` with a counter selected. Another program's sample may depend on PMSELR, so that is put back.
-pub fn selected<T>(machine: &impl Machine, index: u32, access: impl FnOnce() -> T) -> T {
+pub fn selected<T>(machine: &impl Hardware, index: u32, access: impl FnOnce() -> T) -> T {
     let select = |index| {
         machine.write(Register::Pmselr, index);
         machine.barrier();

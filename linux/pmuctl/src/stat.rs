@@ -103,7 +103,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn open(cpu: usize) -> Result<Pmu> {
     cpus::pin(cpu).with_context(|| format!("cannot run on cpu{cpu}"))?;
     ensure!(!Perf::is_exposed_now(), "perf is using the counters");
-    Ok(Pmu::open()?)
+    Ok(Pmu::open_registers()?)
 }
 
 /// Records each measured run that ends before any Ctrl-C. Passes take turns, so that a drift touches

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pmuboot_abi::clean::{self, Leftover};
-use pmuboot_counters::machine::{Machine, Register};
+use pmuboot_counters::hardware::{Hardware, Register};
 use pmuboot_counters::{Access, Error, Model, Native, Pmu};
 
 use crate::cpus;
@@ -22,7 +22,7 @@ pub struct Guard {
 impl Guard {
     /// The caller is pinned to `cpu`, and will program this many event counters.
     pub fn new(cpu: usize, counters: usize) -> Result<Self, Error> {
-        let pmu = Pmu::open()?;
+        let pmu = Pmu::open_registers()?;
         let mut guard = Self { cpu, setup: Setup::now(), pmu, saved: None };
         if guard.may_write() {
             let found = setup::controls(&Native::user(), guard.pmu.model());
