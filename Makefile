@@ -12,12 +12,10 @@ VENV := $(CACHE)/venv/bin
 LOCKED := $(if $(CI),--locked)
 # -Zbuild-std compiles `core` for targets that the toolchain has no binaries for.
 CROSS_CARGO := RUSTC_BOOTSTRAP=1 cargo
-# $(call firmware_cargo,VERB,TARGETS). With the flags and folder of the firmware, whose reasons are in
-# tools/build/src/cargo.rs, `core` is built once for all. One `build` takes targets of one width.
-firmware_cargo = RUSTFLAGS='-Zlocation-detail=none $(if $(filter build,$(1)),$(call erratum_flags,$(2)))' \
-	$(CROSS_CARGO) $(1) $(LOCKED) --profile firmware -Zbuild-std=core,alloc --target-dir target/firmware \
-	$(addprefix --target ,$(2))
-erratum_flags = $(if $(filter aarch64-%,$(1)),-Ctarget-feature=+fix-cortex-a53-835769 -Awarnings)
+# $(call firmware_cargo,VERB,TARGETS): cargo with the firmware's flags and folder, so that `core` is built once for
+# all. One `build` takes targets of one width.
+firmware_cargo = cargo run $(LOCKED) --quiet -p pmuboot-build -- cargo $(1) $(firstword $(2)) $(LOCKED) \
+	$(addprefix --target ,$(wordlist 2,$(words $(2)),$(2)))
 
 BOARD ?= qemu-a53
 
