@@ -94,7 +94,7 @@ def test_a_board_for_any_core_warns_of_a_name_that_cores_differ_on():
         arguments = ["--board", "armv8-el2", *next_for("armv8-el2"), "-o", scratch("out")]
         return pmuboot("image", "--event", event, *arguments).stderr
 
-    assert "0x21 on Cortex-A76" in warning("branches")
+    assert "0x21 on Cortex-A55" in warning("branches")
     assert "warning" not in warning("instructions,cache-misses,r0c")
 
 
