@@ -87,7 +87,7 @@ pub fn restart(named: Option<CpuList>) -> Result<()> {
 /// Puts the set-up back as far as access allows, keeps the counts, and checks that cycles count.
 fn restore(setup: &Setup, cpu: usize) -> Result<()> {
     let here = || {
-        let pmu = Pmu::open()?;
+        let pmu = Pmu::open_registers()?;
         if pmu.status()?.access == Access::Full {
             setup.restore_events(&Native::user(), pmu.model());
             setup.restore_controls(&Native::user(), pmu.model());

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use pmuboot_abi::clean;
-use pmuboot_counters::machine::{Machine, Place, Register};
-use pmuboot_counters::{Error, Family};
+use pmuboot_counters::hardware::{Hardware, Place, Register};
+use pmuboot_counters::{Error, Model};
 
 #[derive(Default)]
 pub struct Fake {
@@ -26,7 +26,7 @@ impl Fake {
     }
 }
 
-impl Machine for &Fake {
+impl Hardware for &Fake {
     const AARCH64: bool = true;
 
     fn read(&self, register: Register) -> u64 {
@@ -72,8 +72,8 @@ impl Machine for &Fake {
         false
     }
 
-    fn family(&self) -> Family {
-        Family::CortexA53
+    fn model(&self) -> Model {
+        Model::CortexA53
     }
 
     fn faults(&self, _: Register) -> Result<bool, Error> {

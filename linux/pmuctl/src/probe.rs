@@ -5,7 +5,7 @@ use std::fmt;
 use pmuboot_abi::Access;
 use pmuboot_abi::loans::Loans;
 use pmuboot_abi::pmu::CYCLE_COUNTER;
-use pmuboot_counters::machine::Machine;
+use pmuboot_counters::hardware::Hardware;
 use pmuboot_counters::{Counter, Error, Pmu};
 use serde::{Deserialize, Serialize};
 
@@ -115,7 +115,7 @@ impl Probe {
 }
 
 /// Mends nothing. `control` is the module's view, which fills in what `read` access hides.
-pub fn examine<M: Machine>(
+pub fn examine<M: Hardware>(
     machine: impl Fn() -> M,
     setup: &Setup,
     control: Option<Control>,
@@ -164,7 +164,7 @@ pub fn examine<M: Machine>(
 }
 
 /// Counts an event that any loop causes. Cores before ARMv8 advertise nothing, so there both are tried.
-fn test_events<M: Machine>(pmu: &mut Pmu<M>, machine: impl Fn() -> M) -> Option<(bool, String)> {
+fn test_events<M: Hardware>(pmu: &mut Pmu<M>, machine: impl Fn() -> M) -> Option<(bool, String)> {
     let _saved = Saved::new(machine(), 1);
     let (model, spinner) = (pmu.model(), machine());
     let mut verdict = None;
@@ -183,7 +183,7 @@ fn test_events<M: Machine>(pmu: &mut Pmu<M>, machine: impl Fn() -> M) -> Option<
     verdict
 }
 
-fn any_event_moves<M: Machine>(pmu: &Pmu<M>, machine: &M, counters: usize) -> bool {
+fn any_event_moves<M: Hardware>(pmu: &Pmu<M>, machine: &M, counters: usize) -> bool {
     let counts = || -> Vec<_> {
         (0..counters).filter_map(|index| pmu.count(Counter::at_index(index)?).ok()).collect()
     };

@@ -81,7 +81,7 @@ impl Route {
 }
 
 fn read_here() -> Result<Snapshot> {
-    let pmu = Pmu::open()?;
+    let pmu = Pmu::open_registers()?;
     let status = pmu.status()?;
     let event = |counter| {
         let name = pmu.event(counter).ok().map(|event| events::name(pmu.model(), event));
@@ -135,7 +135,7 @@ fn print_loans(out: &mut impl Write, cpus: &CpuList, mmio: bool) -> io::Result<(
         return writeln!(out, "Counters that are lent to perf show perf's counts here.");
     }
     for cpu in cpus.iter() {
-        let lent = isolate::on_cpu(cpu, || Pmu::open().ok()?.loans().map(Lent::from));
+        let lent = isolate::on_cpu(cpu, || Pmu::open_registers().ok()?.loans().map(Lent::from));
         if let Some(lent) = lent.ok().flatten().filter(Lent::any) {
             writeln!(out, "cpu{cpu}: perf holds {lent}; a lent event counter pauses")?;
         }

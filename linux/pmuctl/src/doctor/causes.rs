@@ -181,7 +181,7 @@ fn events_prohibited(facts: &Facts, core: &CoreFacts) -> Trouble {
     let board = routes::own_board(facts);
     let is_ti = board.is_some_and(|board| matches!(board.kind, Kind::Stage(stage) if stage.ti.is_some()));
     let non_secure = facts.has_monitor() || facts.tree.as_ref().is_some_and(|tree| tree.psci.is_some());
-    if core.model.family().is_armv8() || allowed == Some(true) {
+    if core.model.is_armv8() || allowed == Some(true) {
         (perhaps(OBSERVED, &["a hypervisor or an emulator withholds them"]), remedies::ADD_COUNTERS.into())
     } else if allowed == Some(false) {
         (format!("{OBSERVED}: NIDEN is low although the debug domain is awake"), remedies::RAISE_NIDEN.into())

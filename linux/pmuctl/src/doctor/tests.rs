@@ -30,7 +30,7 @@ fn healthy() -> Probe {
 }
 
 fn machine(compatibles: &str, model: Model, probe: Probe) -> Facts {
-    let arm64 = model.family().is_armv8();
+    let arm64 = model.is_armv8();
     let compatibles = compatibles.split(' ').map(String::from).collect();
     Facts {
         tree: Some(Tree { compatibles, pmu: Some(true), ..Tree::default() }),

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pmuboot_abi::pmu::PMCR;
-use pmuboot_counters::machine::{Machine, Register};
+use pmuboot_counters::hardware::{Hardware, Register};
 use pmuboot_counters::{Access, Error, Model, Native, Pmu};
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +27,7 @@ impl SelfTest {
     /// Changes nothing. Without `may_select` it leaves PMSELR alone too.
     pub fn on(cpu: usize, may_select: bool) -> Self {
         let here = || {
-            let pmu = Pmu::open().ok();
+            let pmu = Pmu::open_registers().ok();
             Self {
                 registers: registers(cores::model(cpu), pmu.as_ref(), may_select),
                 after_idle: pmu.as_ref().map(|pmu| after_idle(pmu, cpu)),
@@ -51,7 +51,7 @@ fn registers(model: Model, pmu: Option<&Pmu>, may_select: bool) -> Vec<String> {
             values.extend(
                 [Register::Pmuserenr, Register::Pmcr, Register::Pmcntenset, Register::Pmovsclr].map(raw),
             );
-            let advertised = pmu.family().is_armv8().then(|| machine.common_events()).flatten();
+            let advertised = pmu.model().is_armv8().then(|| machine.common_events()).flatten();
             values.extend(
                 ["PMCEID0".into(), "PMCEID1".into()].into_iter().zip(advertised.into_iter().flatten()),
             );
