@@ -1,8 +1,8 @@
 //! Reading input with a bound, and writing output all at once or not at all.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -73,12 +73,19 @@ pub fn same(a: &Path, b: &Path) -> bool {
 const TEMPORARY_PREFIX: &str = ".pmuboot";
 const TEMPORARY_LETTERS: usize = 6;
 
-/// Whether `path` is such a file, which only a killed command leaves.
+/// Makes files and folders with such names.
+pub fn temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY_PREFIX).rand_bytes(TEMPORARY_LETTERS);
+    builder
+}
+
+/// Whether `path` has such a name, which only a killed command leaves.
 pub fn is_temporary(path: &Path) -> bool {
     let letters = path.file_name().and_then(|name| name.to_str()?.strip_prefix(TEMPORARY_PREFIX));
     letters.is_some_and(|letters| {
         letters.len() == TEMPORARY_LETTERS && letters.chars().all(|c| c.is_ascii_alphanumeric())
-    }) && path.is_file()
+    })
 }
 
 /// Makes `bytes` the content of `path`. After a failure or a power cut it has either those or its old ones.
@@ -86,23 +93,20 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || match fs::metadata(path) {
         // A rename would replace a device or a pipe instead of writing to it.
         Ok(old) if !old.is_file() => Ok(fs::write(path, bytes)?),
-        Ok(old) => replace(&path.canonicalize()?, bytes, Some(old.permissions())),
+        Ok(old) => replace(&path.canonicalize()?, bytes, Some(&old)),
         Err(_) => replace(&std::path::absolute(path)?, bytes, None),
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Result<()> {
+fn replace(path: &Path, bytes: &[u8], old: Option<&Metadata>) -> Result<()> {
     let folder = path.parent().context("it is not a file name")?;
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let mut new = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
-        .rand_bytes(TEMPORARY_LETTERS)
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    if let Some(permissions) = permissions {
-        // FAT has no permissions to keep, and refuses.
-        new.as_file().set_permissions(permissions).ok();
+    let mut new = temporary().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    if let Some(old) = old {
+        // FAT has neither an owner nor permissions to keep, and refuses.
+        fchown(new.as_file(), Some(old.uid()), Some(old.gid())).ok();
+        new.as_file().set_permissions(old.permissions()).ok();
     }
     new.write_all(bytes)?;
     new.as_file().sync_all()?;
@@ -111,45 +115,7 @@ fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Resul
     Ok(())
 }
 
-/// As [`write`], for a file that holds `old`. One that does not grow needs no free space, so that a full disk
-/// cannot keep anyone from uninstalling.
-pub fn edit(path: &Path, old: &[u8], new: &[u8]) -> Result<()> {
-    let in_place = |changed: &[u8]| {
-        let mut file = File::options().write(true).open(path)?;
-        file.write_all(changed)?;
-        file.set_len(new.len() as u64)?;
-        file.sync_all()
-    };
-    if old.starts_with(new) && in_place(&[]).is_ok() {
-        return Ok(());
-    }
-    let is_full =
-        |error: &io::Error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-    match write(path, new) {
-        Err(error) if new.len() <= old.len() && error.downcast_ref().is_some_and(is_full) => {
-            in_place(new).with_context(|| format!("cannot write {}", path.display()))
-        }
-        done => done,
-    }
-}
-
-/// Puts `from` in the place of `to`, and waits for the medium.
-pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    // As in `write`, a link stays, and what it leads to is replaced.
-    let to = to.canonicalize().unwrap_or_else(|_| to.into());
-    fs::rename(from, &to).with_context(|| format!("cannot move {} to {}", from.display(), to.display()))?;
-    to.parent().inspect(|folder| sync_folder(folder));
-    Ok(())
-}
-
-/// Removes a file, and waits for the medium.
-pub fn remove(path: &Path) -> Result<()> {
-    fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
-    path.parent().inspect(|folder| sync_folder(folder));
-    Ok(())
-}
-
 /// Orders this change before the next, on the file systems that can sync a folder.
-fn sync_folder(folder: &Path) {
+pub fn sync_folder(folder: &Path) {
     File::open(folder).and_then(|folder| folder.sync_all()).ok();
 }

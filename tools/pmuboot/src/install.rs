@@ -1,33 +1,20 @@
-//! `pmuboot install` and `uninstall`, for boards that boot from a folder.
+//! `pmuboot install` and `uninstall`: the command line over the library.
 
-mod folder;
-mod hooks;
-mod job;
-mod machine;
-mod marks;
-mod pi;
-mod plan;
-mod route;
-mod system;
-mod ti;
-mod u_boot;
-mod uefi;
+use std::io::Write;
+use std::path::PathBuf;
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use anyhow::{Result, anyhow, ensure};
-use clap::{Args, ValueHint};
-use pmuboot_boards::Board;
+use anyhow::{Result, ensure};
+use clap::{Args, Command, FromArgMatches, ValueHint};
+use pmuboot_boards::{Board, Core};
+use pmuboot_image::firmware::Firmware;
 use pmuboot_image::wrong_call;
-use pmuboot_image::wrong_call::WrongCall;
+use pmuboot_install::{Error, Event, Request, Target, Update};
+use pmuboot_system::{Root, System};
 
-use self::folder::Folder;
-use self::job::{Job, MODULE};
-use self::plan::Plan;
-use self::route::Route;
-use self::system::System;
+use crate::firmware;
 use crate::options::OptionArgs;
+
+const NEXT_BOOT: &str = "from the next boot on";
 
 #[derive(Args)]
 pub struct InstallArgs {
@@ -39,7 +26,7 @@ pub struct InstallArgs {
     /// Where the boot partition is mounted [default: the system's own]
     #[arg(value_hint = ValueHint::DirPath)]
     boot_dir: Option<PathBuf>,
-    /// The system's root file system, for its hooks and files under /etc [default: /; none with BOOT_DIR]
+    /// The system's root file system, for its hooks [default: /; none with BOOT_DIR]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     root: Option<PathBuf>,
     /// Install for one boot: a power cycle undoes it
@@ -48,152 +35,95 @@ pub struct InstallArgs {
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
-    /// The kernel hook calls: with the kernel that has just arrived, or with nothing
-    #[arg(long, value_name = "KERNEL", hide = true, requires = "board", conflicts_with_all = ["once", "dry_run"])]
+    /// A hook calls: with `packages` or `kernel` before an update, and with any other word after it
+    #[arg(long, value_name = "EVENT", hide = true, conflicts_with_all = ["once", "dry_run"])]
     hook: Option<String>,
 }
 
 impl InstallArgs {
     /// A card's folder alone says nothing of this machine, whose /etc is then none of our business.
     fn system(&self) -> Result<Option<System>> {
-        let root = self.root.as_deref().or(self.boot_dir.is_none().then_some(Path::new("/")));
-        root.map(System::open).transpose()
+        let Some(root) = &self.root else { return Ok(self.boot_dir.is_none().then(System::now)) };
+        ensure!(
+            root.is_dir(),
+            "{} is not a folder: --root names a system's root file system",
+            root.display()
+        );
+        Ok(Some(System::at(Root::at(root))))
     }
 
-    fn job<'a>(
-        &'a self,
-        board: &'static Board,
-        folder: &Path,
-        system: Option<&'a System>,
-    ) -> Result<Job<'a>> {
-        let arrived = self.hook.as_deref().filter(|kernel| !kernel.is_empty());
-        Ok(Job {
-            board,
-            options: &self.options,
-            folder: Folder::lock(folder)?,
-            system,
-            once: self.once,
-            arrived,
-        })
+    fn target<'a>(&'a self, system: Option<&'a System>) -> Target<'a> {
+        Target { board: self.board, folder: self.boot_dir.as_deref(), system, dry_run: self.dry_run }
+    }
+
+    fn outcome(&self, changed: bool, name: &str, done: &str, from: &str) -> String {
+        match (changed, self.dry_run) {
+            (false, _) if self.once => format!("nothing to do: {name} is already {done}, {from}"),
+            (false, _) => format!("nothing to do: {name} is already {done}"),
+            (true, true) => "dry run: nothing was changed".into(),
+            (true, false) => format!("{name} is {done}, {from}"),
+        }
     }
 }
 
 pub fn install(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
     let system = args.system()?;
-    let system = system.as_ref();
-    if args.root.is_none() && system.is_some_and(|system| !machine::is_arm(system)) {
+    if let (Some(event), Some(system)) = (&args.hook, &system) {
+        return hook(event, system);
+    }
+    let is_arm =
+        |system: &System| cfg!(any(target_arch = "aarch64", target_arch = "arm")) || system.tree.is_some();
+    if args.root.is_none() && system.as_ref().is_some_and(|system| !is_arm(system)) {
         wrong_call!(
             "this is not an ARM machine: for a card, name its board with --board, and its boot folder"
         );
     }
-    let (board, reason) = match (args.board, system) {
-        (Some(board), _) => (board, None),
-        (None, Some(system)) => {
-            machine::board(system, args.options.share).map(|(board, why)| (board, Some(why)))?
+    let firmware = &|board: &'static Board| {
+        if board.core == Core::Arm1176 && args.options.access.is_none() {
+            wrong_call!(
+                "on {}, a process that can use the counters can also reset the board: if you accept that, add --access full",
+                board.name
+            );
         }
-        (None, None) => wrong_call!("a folder does not tell which board it is for: name that with --board"),
+        firmware_for(board, &args.options)
     };
-    let route = Route::of(board)?;
-    let folder = match (&args.boot_dir, system) {
-        (None, Some(system)) => route.own_folder(system)?,
-        (folder, _) => folder.clone().unwrap_or_default(),
-    };
-    let job = args.job(board, &folder, system)?;
-    if args.hook.is_some() {
-        return renew(route, &job, out);
-    }
-
-    let plan =
-        route.install(&job).map_err(|error| if reason.is_some() { name_the_module(error) } else { error })?;
-    let choice = reason.map(|why| format!("chose {} in {}: {why}\n", board.name, folder.display()));
+    let request = Request { share: args.options.share, once: args.once, firmware };
+    let done = pmuboot_install::install(args.target(system.as_ref()), &request).map_err(with_status)?;
+    let (what, from) = done.trial.map_or(("installed", NEXT_BOOT), |from| ("set up for a trial", from));
     // Printed afterwards, so that a closed pipe cannot stop the work half done.
-    let changes = choice.unwrap_or_default() + &plan.to_string();
-    if !args.dry_run {
-        plan.apply_or_undo()?;
-    }
-    let (done, from) =
-        if args.once { ("set up for a trial", route.trial()) } else { ("installed", NEXT_BOOT) };
-    Ok(writeln!(out, "{changes}{}", outcome(args, !plan.is_empty(), board.name, done, from))?)
+    Ok(writeln!(out, "{}{}", done.told, args.outcome(done.changed, done.board.name, what, from))?)
 }
 
 pub fn uninstall(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
-    let system = args.system()?;
-    let system = system.as_ref();
-    let routes = match args.board {
-        Some(board) => vec![(board, Route::of(board)?)],
-        None => Route::all(),
-    };
-    if let (None, Some(path)) = (args.board, &args.boot_dir) {
-        let folder = Folder::open(path)?;
-        ensure!(
-            routes.iter().any(|(_, route)| route.check(&folder).is_ok()),
-            "{} is no board's boot folder: name the one with config.txt, EFI, extlinux, boot.scr or u-boot.img",
-            path.display()
-        );
-    }
-    let (mut changes, mut changed, mut failure) = (String::new(), false, None);
-    for (board, route) in routes {
-        let folders = match (&args.boot_dir, system) {
-            (None, Some(system)) if args.board.is_none() => route.own_folders(system),
-            (None, Some(system)) => vec![route.own_folder(system)?],
-            (folder, _) => folder.iter().cloned().collect(),
-        };
-        for folder in folders {
-            let mut take_out = || -> Result<()> {
-                let job = args.job(board, &folder, system)?;
-                let plan = route.uninstall(&job)?;
-                if plan.is_empty() && args.board.is_some() {
-                    route.check(&job.folder)?;
-                }
-                let shown = plan.to_string();
-                if !args.dry_run {
-                    plan.apply()?;
-                }
-                changes += &shown;
-                changed |= !plan.is_empty();
-                Ok(())
-            };
-            // One board's trouble must not keep another installed.
-            failure = failure.or(take_out().err());
-        }
-    }
-    write!(out, "{changes}")?;
-    failure.map_or(Ok(()), Err)?;
+    let (system, mut told) = (args.system()?, String::new());
+    let changed = pmuboot_install::uninstall(args.target(system.as_ref()), &mut told);
+    write!(out, "{told}")?;
     let name = args.board.map_or("pmuboot", |board| board.name);
-    Ok(writeln!(out, "{}", outcome(args, changed, name, "uninstalled", NEXT_BOOT))?)
+    Ok(writeln!(out, "{}", args.outcome(changed.map_err(with_status)?, name, "uninstalled", NEXT_BOOT))?)
 }
 
-const NEXT_BOOT: &str = "from the next boot on";
-
-fn outcome(args: &InstallArgs, changed: bool, name: &str, done: &str, from: &str) -> String {
-    match (changed, args.dry_run) {
-        (false, _) if args.once => format!("nothing to do: {name} is already {done}, {from}"),
-        (false, _) => format!("nothing to do: {name} is already {done}"),
-        (true, true) => "dry run: nothing was changed".into(),
-        (true, false) => format!("{name} is {done}, {from}"),
-    }
+/// The hooks of release 0.1.1 call with a kernel's path, and with a board and options that the record has too.
+fn hook(event: &str, system: &System) -> Result<()> {
+    let event = match event {
+        "packages" => Event::Before(Update::Packages),
+        "kernel" => Event::Before(Update::Kernel),
+        _ => Event::After,
+    };
+    let firmware = &|board, words: &[&str]| {
+        let parser = OptionArgs::augment_args(Command::new("pmuboot").no_binary_name(true));
+        firmware_for(board, &OptionArgs::from_arg_matches(&parser.try_get_matches_from(words)?)?)
+    };
+    Ok(pmuboot_install::tend(system, event, firmware)?)
 }
 
-/// The kernel hook's install. If it fails, the boot folder is left to its stock kernel.
-fn renew(route: Route, job: &Job, out: &mut impl Write) -> Result<()> {
-    // An uninstall may have had the lock first.
-    if !hooks::is_wanted(job)? {
-        return Ok(());
-    }
-    if let Err(error) = route.install(job).and_then(|plan| plan.apply()) {
-        let mut plan = Plan::default();
-        route.withdraw(job, &mut plan)?;
-        plan.apply()?;
-        return Err(error);
-    }
-    Ok(writeln!(out, "pmuboot: {} is installed around the kernel again", job.board.name)?)
+fn firmware_for(board: &'static Board, options: &OptionArgs) -> Result<Firmware> {
+    if options.share { firmware::at_el2(board, options) } else { firmware::for_board(board, options) }
 }
 
-/// Adds the way out to a refusal of the machine that we are on.
-fn name_the_module(error: anyhow::Error) -> anyhow::Error {
-    let text = format!("{error:#}");
-    if error.is::<WrongCall>() || error.is::<io::Error>() || text.contains("module") {
-        return error;
+/// `main` gives a wrong call an exit status of its own.
+fn with_status(error: Error) -> anyhow::Error {
+    match error {
+        Error::WrongCall(wrong) => wrong.into(),
+        Error::Refused(_) | Error::Failed(_) => error.into(),
     }
-    anyhow!("{text}. {MODULE}")
 }

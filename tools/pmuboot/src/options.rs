@@ -25,7 +25,7 @@ pub struct Target {
 pub struct OptionArgs {
     /// What user mode may do with the counters [default: full]
     #[arg(long, value_name = "LEVEL", value_parser = access_parser(), ignore_case = true)]
-    access: Option<Access>,
+    pub access: Option<Access>,
     /// Keep the OS from undoing the set-up; off leaves the PMU to perf [default: on; off on zynqmp]
     #[arg(long, value_name = "on|off", value_parser = switch_parser(), ignore_case = true, hide_possible_values = true)]
     latch: Option<bool>,
