@@ -1,12 +1,13 @@
 //! TI AM335x with the console on UART0, such as the BeagleBone.
 
+use crate::board::{Board, Checked, Core, Kind, Uart};
+use crate::region::Region;
 use crate::stage::{Container, DebugDomain, STAGE_BYTES, Stage, Ti};
-use crate::{Board, Checked, Core, Kind, Region, Uart};
 
 pub const BOARD: Board = Board {
     name: "am335x",
     runs_as: "run-once stage",
-    started_by: "MLO, or U-Boot's go",
+    started_by: "MLO, or U-Boot",
     checked: Checked::RegisterModel("Debian's BeagleBone MLO in Unicorn"),
     compatibles: &["ti,am33xx"],
     qemu: None,
@@ -20,7 +21,7 @@ pub const BOARD: Board = Board {
             compatible: "ti,am33xx",
             control_status: 0x44e1_0040,
             debug: 0x4b14_1000,
-            domain: DebugDomain::DebugSs { l3_instr: 0x44e0_00dc, debugss: 0x44e0_0414 },
+            domain: DebugDomain::DebugSs { l3_aon: 0x44e0_0418, l3_instr: 0x44e0_00dc, debugss: 0x44e0_0414 },
             sram: Region::new(0x402f_0400, 0x1_fc00),
             // The AM437x's MLO starts at 0x402f4000, and the OMAP4's and DRA7's from 0x40300000.
             mlo_starts: Region::new(0x402f_0400, 0x3c00),

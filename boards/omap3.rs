@@ -1,12 +1,13 @@
 //! TI OMAP34xx, 35xx, 36xx and DM37xx with the console on UART3, such as the BeagleBoard.
 
+use crate::board::{Board, Checked, Core, Kind, Uart};
+use crate::region::Region;
 use crate::stage::{Container, DebugDomain, STAGE_BYTES, Stage, Ti};
-use crate::{Board, Checked, Core, Kind, Region, Uart};
 
 pub const BOARD: Board = Board {
     name: "omap3",
     runs_as: "run-once stage",
-    started_by: "MLO, or U-Boot's go",
+    started_by: "MLO, or U-Boot",
     checked: Checked::RegisterModel("Debian's BeagleBoard MLO in Unicorn"),
     compatibles: &["ti,omap3", "ti,omap3430", "ti,omap34xx", "ti,omap3630", "ti,omap36xx"],
     qemu: None,

@@ -49,6 +49,8 @@ pub enum DebugDomain {
     },
     /// AM335x's debug subsystem.
     DebugSs {
+        /// CM_L3_AON_CLKSTCTRL, for its clock domain.
+        l3_aon: usize,
         /// CM_PER_L3_INSTR_CLKCTRL, for the bus that it sits on.
         l3_instr: usize,
         /// CM_WKUP_DEBUGSS_CLKCTRL.
@@ -110,3 +112,25 @@ impl Segment {
         [self.offset, self.address, self.bytes, self.zeros]
     }
 }
+
+/// A compiled device-tree overlay, without which Linux undoes a stage's work.
+#[derive(Debug)]
+pub struct Overlay {
+    /// The name of the board that it is for.
+    pub board: &'static str,
+    /// Its file in `boards/overlays`.
+    pub name: &'static str,
+    /// That file's content.
+    pub bytes: &'static [u8],
+}
+
+/// The overlays of TI's chips. They are no part of a [`Board`], so that no firmware carries them.
+pub const OVERLAYS: &[Overlay] = &[
+    Overlay { board: "am335x", name: "am335x.dtbo", bytes: include_bytes!("overlays/am335x.dtbo") },
+    Overlay {
+        board: "am335x",
+        name: "am335x-older.dtbo",
+        bytes: include_bytes!("overlays/am335x-older.dtbo"),
+    },
+    Overlay { board: "omap3", name: "omap3.dtbo", bytes: include_bytes!("overlays/omap3.dtbo") },
+];

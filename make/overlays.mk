@@ -1,10 +1,13 @@
-# Device-tree overlays, compiled and as source, and the U-Boot script that applies them.
-
-OVERLAY_SOURCES := $(wildcard boards/overlays/*)
+# Device-tree overlays, compiled and as source, and the U-Boot script that applies them by hand.
+# The compiled ones are checked in, since the command carries them and `cargo install` must not need dtc.
 
 DIST += dist/overlays
 
-dist/overlays: $(OVERLAY_SOURCES)
+dist/overlays: $(wildcard boards/overlays/*)
 	rm -rf $@
 	install -D --mode=644 --target-directory=$@ $^
-	for source in $@/*.dtso; do dtc -I dts -O dtb -o "$${source%.dtso}.dtbo" "$$source" || { rm -r $@; exit 1; }; done
+
+# Run it after changing a source.
+.PHONY: overlays
+overlays:
+	for source in boards/overlays/*.dtso; do dtc -I dts -O dtb -o "$${source%.dtso}.dtbo" "$$source" || exit; done

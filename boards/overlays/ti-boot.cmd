@@ -1,12 +1,14 @@
-# For OMAP3 and AM335x: put this in a U-Boot script, after the device tree is loaded and before bootz.
-# Each half is skipped if its file is not beside the script. It uses memory at 0x80100000-0x8027ffff.
+# For an OMAP3 or AM335x whose boot script `pmuboot install` cannot edit. Put this in the script, after the
+# device tree is loaded and before bootz. It uses memory at 0x80100000-0x8027ffff, and changes ${filesize}.
+# Each half is skipped if its file is not beside the script.
 
-# pmuboot.bin: `pmuboot image --board BOARD -o pmuboot.bin`
-if load ${devtype} ${devnum}:${distro_bootpart} 0x80100000 ${prefix}pmuboot.bin; then
-	# `go` does no cache maintenance. A U-Boot that lacks these commands says so and goes on.
-	dcache flush
-	icache flush
-	go 0x80100000
+# pmuboot image --board BOARD -o pmuboot.bin
+# mkimage -A arm -O u-boot -T standalone -C none -a 0x80100000 -d pmuboot.bin pmuboot.img
+if load ${devtype} ${devnum}:${distro_bootpart} 0x80140000 ${prefix}pmuboot.img; then
+	# bootm tests the checksum and cleans the data cache, neither of which `go` does.
+	if bootm start 0x80140000 && bootm loados; then
+		go 0x80100000
+	fi
 fi
 
 # pmuboot.dtbo: a copy of overlays/BOARD.dtbo

@@ -7,7 +7,7 @@ use tock_registers::interfaces::ReadWriteable;
 /// Runs a loop of two instructions.
 #[inline(always)]
 pub fn spin(rounds: u32) {
-    // SAFETY: the loop touches one register and the flags.
+    // SAFETY: the loop changes only its own operand and the flags, which `asm!` takes as lost, and it ends.
     unsafe { asm!("1: subs {0}, {0}, #1", "bhi 1b", inout(reg) rounds => _, options(nomem, nostack)) }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::aarch32;
 use core::arch::{asm, global_asm};
-use pmuboot_abi::block::Firmware;
+use pmuboot_abi::block::Extent;
 use pmuboot_abi::{clean, pmu};
 use pmuboot_boards::stage::Chain;
 use pmuboot_hal::cpu::isb;
@@ -17,10 +17,12 @@ global_asm!(
     include_str!("cortex_a8/entry.s"),
     chain_offset = const Chain::OFFSET,
     chain_bytes = const size_of::<Chain>(),
-    unchecked_bytes = const Firmware::UNCHECKED,
+    unchecked_bytes = const Extent::UNCHECKED,
 );
 
 // The value is in the low word; the high word is zero if the access raised an exception.
+// SAFETY: entry.s defines both to the procedure call standard, and they put VBAR and SCTLR back. Reading SCR
+// has no effect, and where it is undefined the handler resumes, so any caller may try it.
 unsafe extern "C" {
     safe fn try_read_scr() -> u64;
     fn try_load(address: usize) -> u64;
@@ -74,7 +76,9 @@ impl Probe for CortexA8 {
     }
 
     fn load(&self, address: usize) -> Option<u32> {
-        // SAFETY: the load changes no memory, and an abort is caught.
+        // SAFETY: the one caller names DBGAUTHSTATUS, where no Rust object lies and a read has no effect. If the
+        // load aborts, the temporary handler resumes after it, and no interrupt can meet those vectors, since
+        // the entry code has masked them.
         let result = unsafe { try_load(address) };
         (result >> 32 != 0).then_some(result as u32)
     }
@@ -82,7 +86,8 @@ impl Probe for CortexA8 {
 
 /// DCCMVAC: writes the cache line of an address back to memory. Some MLOs leave the data cache on.
 pub fn clean_line(address: usize) {
-    // SAFETY: cleaning changes nothing that the core can read.
+    // SAFETY: a clean discards no data, so every Rust object keeps its value. The caller has just written
+    // to the address, so it is mapped.
     unsafe { asm!("mcr p15, 0, {}, c7, c10, 1", in(reg) address, options(nostack, preserves_flags)) }
 }
 

@@ -3,7 +3,7 @@
 use crate::pmu::Pmu;
 use crate::ti::Probe;
 use pmuboot_abi::Options;
-use pmuboot_abi::block::{self, Block, Firmware};
+use pmuboot_abi::block::{self, Block, Extent};
 use std::cell::{Cell, RefCell};
 
 /// Takes a cycle an instruction, and remembers what was done to it.
@@ -63,5 +63,5 @@ impl Probe for FakePmu {
 
 /// An options block as an image holds it.
 pub fn block(options: Options) -> [u8; block::BYTES] {
-    Block::new("omap3", options, Firmware::default()).encode()
+    Block::new("omap3", options, Extent::default()).encode()
 }

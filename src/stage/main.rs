@@ -22,8 +22,9 @@ const BOARD: &Board = pmuboot_boards::find(env!("PMUBOOT_BOARD")).unwrap();
 #[used]
 static BLOCK: Slot = Slot::EMPTY;
 
-// SAFETY: the stage reaches its board's devices, what it carries, and the RAM where that belongs,
-// which `pmuboot image` keeps apart from the stage.
+// SAFETY: no address that goes through it holds a Rust object that is in use. They are the board's device
+// registers, the stage's own header and what it carries, which are only read, and the RAM where that belongs,
+// which `pmuboot image` keeps apart from the stage and its stack. MLO and U-Boot map all of them one to one.
 const BUS: Physical = unsafe { Physical::new() };
 
 /// The Pi's firmware starts the core Secure, and the core has no way to read its debug wires.
@@ -49,7 +50,7 @@ fn run(pmu: &impl Pmu, gates: Gates) {
     // The slot is filled in after linking, so the compiler must not assume what it holds. After a volatile
     // load of its address it cannot. A copy of the slot would not fit the stack.
     let address = &BLOCK;
-    // SAFETY: reads a local, by a reference.
+    // SAFETY: `&address` refers to a live local, so it is aligned and initialised, and references are `Copy`.
     let slot = unsafe { core::ptr::read_volatile(&address) };
     stage::run(pmu, gates, slot, &mut BoardConsole { working: true });
 }
@@ -80,6 +81,7 @@ unsafe extern "C" fn __aeabi_memcpy(to: *mut u8, from: *const u8, bytes: usize) 
 /// A stage must always go on to boot, so the link fails if any path could panic.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
+    // SAFETY: nothing defines it, so no program that could call it is ever linked.
     unsafe extern "C" {
         safe fn a_stage_must_not_panic() -> !;
     }

@@ -12,7 +12,7 @@ register_bitfields![u32,
     CONTROL_STATUS [
         DEVICETYPE OFFSET(8) NUMBITS(3) [GeneralPurpose = 3],
     ],
-    CM_CLKSTCTRL_EMU [
+    CLKSTCTRL [
         CLKTRCTRL OFFSET(0) NUMBITS(2) [ForceWake = 2],
     ],
     CM_CLKSTST_EMU [
@@ -57,11 +57,12 @@ pub fn open(soc: &Ti, bus: impl Bus, probe: &impl Probe) -> Gates {
 fn wake(domain: DebugDomain, bus: impl Bus) -> bool {
     match domain {
         DebugDomain::Emu { control, status } => {
-            set(bus, control, CM_CLKSTCTRL_EMU::CLKTRCTRL::ForceWake);
+            set(bus, control, CLKSTCTRL::CLKTRCTRL::ForceWake);
             wait(bus, status, CM_CLKSTST_EMU::CLKACTIVITY::SET)
         }
-        DebugDomain::DebugSs { l3_instr, debugss } => {
+        DebugDomain::DebugSs { l3_aon, l3_instr, debugss } => {
             let clocks = CLKCTRL::OPTFCLKEN_DBGSYSCLK::SET + CLKCTRL::OPTCLK_DEBUG_CLKA::SET;
+            set(bus, l3_aon, CLKSTCTRL::CLKTRCTRL::ForceWake);
             set(bus, l3_instr, CLKCTRL::MODULEMODE::Enable);
             set(bus, debugss, CLKCTRL::MODULEMODE::Enable + clocks);
             wait(bus, l3_instr, CLKCTRL::IDLEST::Functional)
@@ -109,7 +110,7 @@ mod tests {
     fn debugss_keeps_its_dividers() {
         let core = FakePmu { dbgauthstatus: Some(0xaa), ..FakePmu::default() };
         let (gates, writes) = opened("am335x", &[(0x44e1_0040, 0x300), (0x44e0_0414, 0x1250_0001)], &core);
-        assert_eq!(writes, [(0x44e0_00dc, 2), (0x44e0_0414, 0x5258_0002)]);
+        assert_eq!(writes, [(0x44e0_0418, 2), (0x44e0_00dc, 2), (0x44e0_0414, 0x5258_0002)]);
         assert_eq!((gates.niden, core.loaded.get()), (Some(false), Some(0x4b14_1fb8)));
     }
 

@@ -166,7 +166,7 @@ def test_install_wraps_a_starterware_app_under_its_own_kind_of_header(tmp_path):
 def test_go_and_the_boot_script_return_to_the_prompt(board, tree, pmu):
     """The script runs twice: on the board's tree, and on one that the overlay does not fit."""
     files = {
-        "pmuboot.bin": image(board),
+        "pmuboot.img": mkimage(image(board), "-T", "standalone", load=0x8010_0000),
         "pmuboot.dtbo": shipped(f"overlays/{board}.dtbo"),
         "boot.scr": mkimage(shipped("overlays/ti-boot.cmd"), "-T", "script"),
         "own.dtb": ARMHF.dtb(tree),
@@ -215,6 +215,12 @@ def test_other_parts_are_probed_and_reported(scenario, line):
     else:
         assert report["secure_accesses"] == []
         assert report["exceptions"] == ["data abort"] * scenario.get("firewall", False)
+
+
+@pytest.mark.parametrize("gated", [False, True], ids=["from-reset", "gated"])
+@pytest.mark.parametrize("board", BOARDS)
+def test_events_count_however_the_debug_clocks_were_left(board, gated):
+    assert lines(alone(board, gated=gated)) == [GOOD]
 
 
 def test_options_reach_the_registers():

@@ -1,5 +1,6 @@
 //! Images for OMAP3 and AM335x: the stage and what it starts, in one file for the board's MLO.
 
+pub mod overlay;
 mod segments;
 
 use std::ops::Range;

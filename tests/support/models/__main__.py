@@ -20,6 +20,10 @@ def main() -> None:
     machine.watch(scenario.watch)
     report = machine.run(board.load(), scenario.seconds)
     report["dump"] = [machine.uc.mem_read(*extent).hex() for extent in scenario.dump]
+    if scenario.linux and report["stop"] == "end":
+        tree = report["visits"]["end"]["r"][2]
+        length = int.from_bytes(machine.uc.mem_read(tree + 4, 4), "big")
+        report["tree"] = machine.uc.mem_read(tree, length).hex()
     json.dump(report, sys.stdout)
 
 

@@ -28,10 +28,14 @@ class Scenario:
     """Addresses at which to note the core's state. The one named `end` ends the run."""
     dump: list[tuple[int, int]] = field(default_factory=list)
     """Memory to report, as addresses and lengths."""
+    linux: bool = False
+    """The run ends in a kernel, and the device tree that it was given is reported."""
     device_type: str = "gp"
     secure: bool = False
     niden: bool = True
     spniden: bool = False
+    gated: bool = True
+    """Earlier software has stopped the debug clocks. Otherwise they run, as they do from reset."""
     dead_clock: bool = False
     dead_uart: bool = False
     """The Pi's UART never takes a byte."""

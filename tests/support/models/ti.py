@@ -1,5 +1,6 @@
 """OMAP3 and AM335x: the boot ROM's hand-over, and the debug domain that gates events."""
 
+import mmap
 import struct
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -17,14 +18,14 @@ DBGAUTHSTATUS = 0xFB8
 
 
 class DebugDomain(Device):
-    """The core's debug registers. The domain starts asleep and takes some polls to wake."""
+    """The core's debug registers. A domain that is asleep takes some polls to wake."""
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__()
         self.scenario = scenario
         self.machine: Machine
-        self.polls_left = 20
-        self.up = False
+        self.polls_left = 20 if scenario.gated else 0
+        self.up = not scenario.gated
 
     def poll(self, requested: bool) -> bool:
         """Whether the clock runs, as its status register is read."""
@@ -62,7 +63,10 @@ class Soc(ABC):
         self.machine = self.debug.machine = Machine(arm.UC_CPU_ARM_CORTEX_A8, pmu, scenario.secure)
         self.machine.may_probe = scenario.device_type != "gp"
         self.status = DEVICE_TYPES[scenario.device_type] << 8
-        self.disk = Path(scenario.disk).read_bytes() if scenario.disk else None
+        self.disk = None
+        if scenario.disk:
+            with Path(scenario.disk).open("r+b") as file:
+                self.disk = mmap.mmap(file.fileno(), 0)
         self.machine.uc.mem_map(DRAM, DRAM_SIZE)
         self.wire()
 
@@ -120,7 +124,7 @@ class Omap3(Soc):
             ),
         )
         emu = Wired({0x14C: lambda page: self.debug.poll(page.read(0x148) & 3 == 2)})
-        emu.write(0x148, 1)
+        emu.write(0x148, 1 if self.scenario.gated else 2)
         machine.map_device(0x4800_5000, emu)
         machine.map_device(0x5401_1000, self.debug)
         machine.map_device(0x4832_0000, Timer(0x10, 1))
@@ -163,13 +167,14 @@ class Am335x(Soc):
             return lambda page: 1 if page.read(mode) & 7 == 7 else 0x100
 
         def debugss(page: Device) -> int:
-            control, l3_instr = page.registers[0x414], page.read(0x0DC)
-            clocked = control & 0x4008_0003 == 0x4008_0002 and l3_instr & 3 == 2
+            control, l3_instr, l3_aon = page.registers[0x414], page.read(0x0DC), page.read(0x418)
+            clocked = control & 0x4008_0003 == 0x4008_0002 and l3_instr & 3 == l3_aon & 3 == 2
             return control & ~0x3_0000 | (0 if self.debug.poll(clocked) else 0x3_0000)
 
         dplls = {0x420: 0x488, 0x45C: 0x490, 0x470: 0x48C, 0x434: 0x494, 0x448: 0x498}
         clocks = Wired({0x414: debugss} | {at: idle_status(mode) for at, mode in dplls.items()})
-        clocks.write(0x414, 0x1250_0000)
+        from_reset = {0x0DC: 2, 0x414: 0x5258_0002, 0x418: 0x1A}
+        clocks.registers |= {0x414: 0x1250_0000, 0x418: 1} if self.scenario.gated else from_reset
         machine.map_device(0x44E0_0000, clocks)
         machine.map_device(0x4B14_1000, self.debug)
         control: dict[int, Wire] = {

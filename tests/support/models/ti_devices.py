@@ -1,5 +1,6 @@
 """As much of TI's peripherals as MLO and U-Boot need to boot from an SD card."""
 
+import mmap
 import struct
 from collections.abc import Callable
 
@@ -122,15 +123,16 @@ class SdCard(Device):
 
     SYSSTATUS, BLK, ARG, CMD, RSP, DATA = 0x14, 0x104, 0x108, 0x10C, 0x110, 0x120
     SYSCTL, STAT = 0x12C, 0x130
-    DONE, TRANSFERRED, READ_READY, TIMEOUT = 0x1, 0x2, 0x20, 0x18000
+    DONE, TRANSFERRED, WRITE_READY, READ_READY, TIMEOUT = 0x1, 0x2, 0x10, 0x20, 0x18000
     CSD_1_GIB = 0x400E0032_5B590000_07FF7F80_0A400000
     RESPONSES = {3: 0x1234_0000, 8: 0x1AA, 9: CSD_1_GIB, 41: 0xC0FF_8000}  # noqa: RUF012
 
-    def __init__(self, base: int, disk: bytes | None) -> None:
+    def __init__(self, base: int, disk: mmap.mmap | None) -> None:
         super().__init__({self.SYSSTATUS: 1})
         self.base, self.disk = base, disk
         self.status = 0
         self.words: list[int] = []
+        self.unwritten = range(0)
 
     def read(self, offset: int) -> int:
         offset -= self.base
@@ -139,7 +141,8 @@ class SdCard(Device):
                 self.status |= self.TRANSFERRED
             return self.words.pop()
         if offset == self.STAT:
-            return self.status | (self.READ_READY if self.words else 0)
+            ready = self.READ_READY if self.words else self.WRITE_READY if self.unwritten else 0
+            return self.status | ready
         value = super().read(offset)
         if offset == self.SYSCTL:
             # A reset bit shows once, then clears itself; the clock is always stable.
@@ -152,6 +155,10 @@ class SdCard(Device):
         super().write(offset, value)
         if offset == self.STAT:
             self.status &= ~value
+        elif offset == self.DATA and self.disk is not None and self.unwritten:
+            struct.pack_into("<I", self.disk, self.unwritten[0], value)
+            self.unwritten = self.unwritten[1:]
+            self.status |= 0 if self.unwritten else self.TRANSFERRED
         elif offset == self.CMD and value:
             self._command(value >> 24, has_data=bool(value >> 21 & 1))
         elif offset == self.CMD:
@@ -169,5 +176,8 @@ class SdCard(Device):
             blocks, size = divmod(self.registers[self.BLK], 0x10000)
             length = size * max(blocks, 1)
             start = self.registers[self.ARG] * SECTOR
+            if index in (24, 25):
+                self.unwritten = range(start, start + length, 4)
+                return
             data = self.disk[start : start + length] if index in (17, 18) else b""
             self.words = list(struct.unpack(f"<{length // 4}I", data.ljust(length, b"\0")))[::-1]
