@@ -7,14 +7,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use pmuboot_counters::{Access, Error, Model, Native, Pmu};
 use rustix::process::geteuid;
 
+use crate::cores;
 use crate::cpus::{CpuList, Cpus};
-use crate::machine::cores;
-use crate::machine::kernel::Kernel;
-use crate::machine::perf::Perf;
 use crate::module::Module;
-use crate::probe::{self, Level};
+use crate::perf_driver::Perf;
+use crate::probe::{self, UserAccess};
 use crate::setup::Setup;
 use crate::{doctor, isolate};
+use pmuboot_system::kernel::Kernel;
 
 /// Prints the level in force, as read back from each core.
 pub fn show(named: Option<CpuList>) -> Result<()> {
@@ -36,11 +36,11 @@ pub fn show(named: Option<CpuList>) -> Result<()> {
     Ok(())
 }
 
-fn try_access(cpu: usize) -> Result<Level> {
+fn try_access(cpu: usize) -> Result<UserAccess> {
     Ok(isolate::on_cpu(cpu, || probe::examine(Native::user, &Setup::default(), None, false))??.access)
 }
 
-pub fn set(level: Level, named: Option<CpuList>) -> Result<()> {
+pub fn set(level: UserAccess, named: Option<CpuList>) -> Result<()> {
     let cpus = Cpus::now()?;
     let chosen: CpuList =
         cpus.choose(named.clone())?.iter().filter(|&cpu| cpus.online.contains(cpu)).collect();
@@ -51,7 +51,7 @@ pub fn set(level: Level, named: Option<CpuList>) -> Result<()> {
     let setup = Setup::now();
 
     // At `read`, nobody could see or undo a filter. The events and the divider may be meant for the readers.
-    if level == Level::Read && Kernel::now().is_64_bit() && geteuid().is_root() && !module.is_locked() {
+    if level == UserAccess::Read && Kernel::now().is_64_bit() && geteuid().is_root() && !module.is_locked() {
         // A core that pmuctl cannot run on still gets its level.
         for cpu in chosen.iter().filter(|&cpu| is_full(cpu)) {
             let setup = Setup { divider: None, ..setup.clone() };
@@ -63,7 +63,7 @@ pub fn set(level: Level, named: Option<CpuList>) -> Result<()> {
     module
         .set_access(level.access(), named.as_ref())
         .with_context(|| format!("cannot set access to {level}"))?;
-    if level == Level::Full && !Perf::is_exposed_now() {
+    if level == UserAccess::Full && !Perf::is_exposed_now() {
         for error in unused.iter().filter_map(|cpu| restore(&setup, cpu).err()) {
             eprintln!("pmuctl: access is set, but the counters were not restarted: {error}");
         }

@@ -68,28 +68,56 @@ impl fmt::Display for CpuList {
     }
 }
 
-/// The machine's CPUs.
+/// The machine's CPUs, or in a cpuset only those of that set.
 pub struct Cpus {
     pub present: CpuList,
     pub online: CpuList,
 }
 
 impl Cpus {
-    /// From sysfs. An early initramfs may not have it, and then sees the CPUs that it may run on.
+    /// Not from sysfs alone: an early initramfs may lack it, and lxcfs numbers a container's CPUs from 0.
     pub fn now() -> Result<Self> {
-        let list = |name| fs::read_to_string(format!("{SYSFS}/{name}")).ok()?.parse::<CpuList>().ok();
-        let online = list("online").map_or_else(allowed, Ok)?;
-        Ok(Self { present: list("present").unwrap_or_else(|| online.clone()), online })
+        let online = reachable()?;
+        let present = listed("present").filter(|_| listed("online").as_ref() == Some(&online));
+        Ok(Self { present: present.unwrap_or_else(|| online.clone()), online })
+    }
+
+    /// Whether a cpuset keeps this process from some of the machine's CPUs.
+    pub fn are_confined(&self) -> bool {
+        listed("present").is_some_and(|present| present != self.present)
     }
 
     /// The CPUs that the user named, which must exist, or else all.
     pub fn choose(&self, named: Option<CpuList>) -> Result<CpuList> {
         let chosen = named.unwrap_or_else(|| self.present.clone());
         if let Some(cpu) = chosen.iter().find(|&cpu| !self.present.contains(cpu)) {
-            bail!(WrongCall(format!("there is no cpu{cpu}: this machine has only cpu{}", self.present)));
+            let is_elsewhere = listed("present").is_some_and(|all| all.contains(cpu));
+            let whole = if is_elsewhere { "this process's cpuset" } else { "this machine" };
+            bail!(WrongCall(format!("there is no cpu{cpu}: {whole} has only cpu{}", self.present)));
         }
         Ok(chosen)
     }
+}
+
+fn listed(name: &str) -> Option<CpuList> {
+    fs::read_to_string(format!("{SYSFS}/{name}")).ok()?.parse().ok()
+}
+
+/// The CPUs that this process could move to.
+fn reachable() -> Result<CpuList> {
+    let before = sched_getaffinity(None).context("cannot list the CPUs")?;
+    unpin();
+    let reachable = allowed();
+    // This fails only where `unpin` has failed too.
+    let _ = sched_setaffinity(None, &before);
+    reachable
+}
+
+/// Lets this process run on every CPU of its cpuset.
+pub fn unpin() {
+    let mut all = CpuSet::new();
+    (0..LIMIT).for_each(|cpu| all.set(cpu));
+    let _ = sched_setaffinity(None, &all);
 }
 
 /// The CPUs that this process may run on.
@@ -150,7 +178,7 @@ mod tests {
         let cpus = Cpus { present: (0..4).collect(), online: (0..2).collect() };
         assert_eq!(cpus.choose(None).unwrap(), cpus.present);
         assert!(cpus.choose("3".parse().ok()).is_ok());
-        let error = cpus.choose("3-4".parse().ok()).unwrap_err();
-        assert_eq!(error.to_string(), "there is no cpu4: this machine has only cpu0-3");
+        let error = cpus.choose("3,1000".parse().ok()).unwrap_err();
+        assert_eq!(error.to_string(), "there is no cpu1000: this machine has only cpu0-3");
     }
 }

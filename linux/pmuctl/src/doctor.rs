@@ -1,11 +1,10 @@
-//! `pmuctl doctor`: whether each core counts, and if not, why.
+//! `pmuctl doctor`: what works here now, whether each core counts, and if not, why.
 
 mod causes;
 mod diagnosis;
 mod facts;
 mod notes;
 mod remedies;
-mod routes;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -22,7 +21,7 @@ pub use facts::Facts;
 
 pub fn run(json: bool) -> Result<ExitCode> {
     let cpus = Cpus::now()?;
-    let report = diagnose(&Facts::gather(&cpus, &cpus.present));
+    let report = diagnose(&Facts::of_everything(&cpus));
     let out = &mut io::stdout().lock();
     if json { table::json(out, &report) } else { text::print(out, &report) }?;
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -48,6 +48,7 @@ impl Hardware for &Fake {
         match register {
             Register::Pmselr => self.pmselr.set(value),
             Register::Pmxevtyper => self.types[self.pmselr.get() as usize].set(value),
+            Register::Pmxevcntr => self.counts[self.pmselr.get() as usize].set(value),
             Register::Pmcr => self.pmcr.set(value & 0x7ff),
             Register::Pmcntenset => self.pmcntenset.update(|bits| bits | value),
             _ => {}

@@ -1,9 +1,5 @@
-//! What Linux tells anyone about the machine. A file that is missing is a fact, never an error.
+//! The former paths of what a machine tells.
 
-pub mod cores;
-mod files;
-pub mod firmware;
-pub mod kernel;
-pub mod perf;
-pub mod product;
-pub mod tree;
+pub use pmuboot_system::{firmware, kernel};
+
+pub(crate) use crate::{cores, perf_driver as perf};

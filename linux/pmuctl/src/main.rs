@@ -1,7 +1,10 @@
 //! Checks, reads and controls the ARM performance counters from Linux.
 
 mod access;
+mod confinement;
+mod cores;
 mod cpus;
+mod debug_clock;
 mod doctor;
 mod events;
 #[cfg(test)]
@@ -11,9 +14,12 @@ mod machine;
 #[cfg(feature = "manual")]
 mod manual;
 mod module;
+mod perf_driver;
 mod probe;
 mod read;
+mod refusal;
 mod report;
+mod run;
 mod saved;
 mod setup;
 mod signals;
@@ -26,7 +32,7 @@ use std::process::{ExitCode, Termination};
 use clap::Parser;
 
 use cpus::CpuList;
-use probe::Level;
+use probe::UserAccess;
 use wrong_call::WrongCall;
 
 /// Checks, reads and controls the ARM performance counters.
@@ -35,7 +41,10 @@ use wrong_call::WrongCall;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
-    /// Say whether each core counts, and if not, why and what to do
+    Run(run::Options),
+    /// Say what works here now, whether each core counts, and if not, why and what to do
+    ///
+    /// Exit status: 0 if any program can read right counts on every core, and else 1.
     Doctor {
         /// Print JSON and nothing else
         #[arg(long)]
@@ -45,7 +54,7 @@ enum Command {
     Access {
         /// The new level
         #[arg(ignore_case = true)]
-        level: Option<Level>,
+        level: Option<UserAccess>,
         /// Only these cores, such as 0,2-3
         #[arg(long, value_name = "LIST")]
         cpu: Option<CpuList>,
@@ -62,10 +71,6 @@ enum Command {
     Read(read::Options),
     /// Print, as Markdown, what a bug report or a "works on my board" needs
     Report,
-    /// Pin and repeat a command, and sum up what its core counted
-    ///
-    /// Counts are per core, not per task: they include the kernel, interrupts and any other task
-    /// that runs on that core meanwhile.
     Stat(stat::Options),
 }
 
@@ -78,6 +83,7 @@ fn main() -> ExitCode {
     signals::set_up();
     let done = |()| ExitCode::SUCCESS;
     let result = match Command::parse() {
+        Command::Run(options) => Ok(run::run(&options)),
         Command::Doctor { json } => doctor::run(json),
         Command::Access { level: None, cpu } => access::show(cpu).map(done),
         Command::Access { level: Some(level), cpu } => access::set(level, cpu).map(done),

@@ -9,8 +9,8 @@ use pmuboot_abi::{Access, clean};
 use pmuboot_counters::Model;
 use rustix::io::Errno;
 
+use crate::cores;
 use crate::cpus::CpuList;
-use crate::machine::cores;
 
 const DIRECTORY: &str = "/sys/kernel/pmuboot";
 

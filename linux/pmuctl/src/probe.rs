@@ -4,25 +4,24 @@ use std::fmt;
 
 use pmuboot_abi::Access;
 use pmuboot_abi::loans::Loans;
-use pmuboot_abi::pmu::CYCLE_COUNTER;
-use pmuboot_counters::hardware::Hardware;
-use pmuboot_counters::{Counter, Error, Pmu};
+use pmuboot_abi::pmu::{CYCLE_COUNTER, PMEVTYPER};
+use pmuboot_counters::hardware::{Hardware, Register};
+use pmuboot_counters::{Counter, Error, Model, Pmu};
 use serde::{Deserialize, Serialize};
 
 use crate::events;
 use crate::isolate::Failure;
 use crate::module::Control;
-use crate::saved::Saved;
-use crate::setup::Setup;
+use crate::setup::{self, Setup};
 
 const TEST_LOOP_TURNS: usize = 20_000;
-/// A sample can be spoiled, by another program or by a power-down while we are preempted.
-const TEST_ATTEMPTS: usize = 3;
+/// The event of a counter that nobody uses.
+const SW_INCR: u32 = 0;
 
 /// [`Access`], as arguments and JSON spell it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Level {
+pub enum UserAccess {
     /// Every access faults
     Off,
     /// Counters can be read but not changed (arm64 only)
@@ -31,7 +30,7 @@ pub enum Level {
     Full,
 }
 
-impl Level {
+impl UserAccess {
     pub fn access(self) -> Access {
         match self {
             Self::Off => Access::Off,
@@ -41,7 +40,7 @@ impl Level {
     }
 }
 
-impl fmt::Display for Level {
+impl fmt::Display for UserAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.access().name())
     }
@@ -84,7 +83,7 @@ impl fmt::Display for Lent {
 /// A field is `None` where user mode cannot tell.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
-    pub access: Level,
+    pub access: UserAccess,
     pub ticking: bool,
     pub enabled: Option<bool>,
     pub events_counting: Option<bool>,
@@ -101,7 +100,7 @@ pub struct Probe {
 
 impl Probe {
     pub const CLOSED: Self = Self {
-        access: Level::Off,
+        access: UserAccess::Off,
         ticking: false,
         enabled: None,
         events_counting: Some(false),
@@ -116,43 +115,43 @@ impl Probe {
 
 /// Mends nothing. `control` is the module's view, which fills in what `read` access hides.
 pub fn examine<M: Hardware>(
-    machine: impl Fn() -> M,
+    hardware: impl Fn() -> M,
     setup: &Setup,
     control: Option<Control>,
     may_program: bool,
 ) -> Result<Probe, Failure> {
-    let (mut pmu, status) =
-        match Pmu::with(machine()).and_then(|pmu| pmu.status().map(|status| (pmu, status))) {
-            Ok(opened) => opened,
-            Err(Error::NoAccess) => return Ok(Probe::CLOSED),
-            Err(Error::NoPmu) => return Err(Failure::Fault),
-            Err(error) => return Err(Failure::Unreachable(error.to_string())),
-        };
+    let (pmu, status) = match Pmu::with(hardware()).and_then(|pmu| pmu.status().map(|status| (pmu, status))) {
+        Ok(opened) => opened,
+        Err(Error::NoAccess) => return Ok(Probe::CLOSED),
+        Err(Error::NoPmu) => return Err(Failure::Fault),
+        Err(error) => return Err(Failure::Unreachable(error.to_string())),
+    };
     let full = status.access == Access::Full;
     let control = control.filter(|_| !full);
     let event_counters = full.then_some(status.counters).or(control.map(|control| control.event_counters));
     let lent = pmu.loans().map(Lent::from);
     let (leftovers, changed_events) = if full && may_program {
-        (setup.leftovers(&machine(), pmu.model()), setup.changed_events(&machine(), pmu.model()))
+        (setup.leftovers(&hardware(), pmu.model()), setup.changed_events(&hardware(), pmu.model()))
     } else {
         Default::default()
     };
-    // A sample would tidy the PMU up, and so hide what was found.
-    let may_sample = full && may_program && leftovers.is_empty();
-    let (events_counting, test_event) = if !status.ticking || event_counters == Some(0) {
+    let counters = event_counters.unwrap_or(1);
+    let may_borrow = full && may_program && leftovers.is_empty() && pmu.model() != Model::Arm1176;
+    let spare = may_borrow.then(|| spare_counter(&hardware(), counters, lent.as_ref())).flatten();
+    let (events_counting, test_event) = if !status.ticking || counters == 0 {
         (Some(false), None)
-    } else if may_sample {
-        test_events(&mut pmu, &machine).unzip()
+    } else if let Some(index) = spare {
+        test_events(&pmu, &hardware(), index).unzip()
     } else {
         // Counter 0 exists if any does. That it stands still proves nothing: its event may be rare.
-        (any_event_moves(&pmu, &machine(), event_counters.unwrap_or(1)).then_some(true), None)
+        (any_event_moves(&pmu, &hardware(), counters).then_some(true), None)
     };
     let changed = |index| format!("event counter {index} no longer counts the image's event in every mode");
     let leftovers = leftovers.iter().map(|leftover| leftover.description().into());
     Ok(Probe {
         leftovers: leftovers.chain(changed_events.into_iter().map(changed)).collect(),
         lent,
-        access: if full { Level::Full } else { Level::Read },
+        access: if full { UserAccess::Full } else { UserAccess::Read },
         ticking: status.ticking,
         enabled: status.enabled.or(control.map(|control| control.enabled)),
         events_counting,
@@ -163,32 +162,42 @@ pub fn examine<M: Hardware>(
     })
 }
 
+/// The last counter that has no event. Another program may be in the middle of a sample on any that has one.
+fn spare_counter(hardware: &impl Hardware, counters: usize, lent: Option<&Lent>) -> Option<u32> {
+    let is_ours = |index: &u32| lent.is_none_or(|lent| !lent.event_counters.contains(index));
+    let is_idle = |&index: &u32| PMEVTYPER::EVENT.read(setup::event_type(hardware, index)) == SW_INCR;
+    (0..counters as u32).rev().filter(is_ours).find(is_idle)
+}
+
 /// Counts an event that any loop causes. Cores before ARMv8 advertise nothing, so there both are tried.
-fn test_events<M: Hardware>(pmu: &mut Pmu<M>, machine: impl Fn() -> M) -> Option<(bool, String)> {
-    let _saved = Saved::new(machine(), 1);
-    let (model, spinner) = (pmu.model(), machine());
+fn test_events<H: Hardware>(pmu: &Pmu<H>, hardware: &H, index: u32) -> Option<(bool, String)> {
+    let get = |register| setup::selected(hardware, index, || hardware.read(register) as u32);
+    let set = |register, value| setup::selected(hardware, index, || hardware.write(register, value));
+    let (model, filter, count) = (pmu.model(), get(Register::Pmxevtyper), get(Register::Pmxevcntr));
     let mut verdict = None;
     for event in ["instructions", "cycles"].into_iter().filter_map(|name| model.event(name).ok()) {
         if pmu.advertises(event) == Some(false) {
             continue;
         }
-        pmu.select(&[event]).ok()?;
-        let sample = (0..TEST_ATTEMPTS).find_map(|_| pmu.measure(|| spinner.spin(TEST_LOOP_TURNS)).ok())?;
-        let name = events::name(model, event);
-        if sample.events()[0] > 0 {
-            return Some((true, name));
+        set(Register::Pmxevtyper, filter | u32::from(event.number()));
+        hardware.spin(TEST_LOOP_TURNS);
+        let moved = get(Register::Pmxevcntr) != count;
+        set(Register::Pmxevtyper, filter);
+        set(Register::Pmxevcntr, count);
+        if moved {
+            return Some((true, events::name(model, event)));
         }
-        verdict.get_or_insert((false, name));
+        verdict.get_or_insert((false, events::name(model, event)));
     }
     verdict
 }
 
-fn any_event_moves<M: Hardware>(pmu: &Pmu<M>, machine: &M, counters: usize) -> bool {
+fn any_event_moves<M: Hardware>(pmu: &Pmu<M>, hardware: &M, counters: usize) -> bool {
     let counts = || -> Vec<_> {
         (0..counters).filter_map(|index| pmu.count(Counter::at_index(index)?).ok()).collect()
     };
     let before = counts();
-    machine.spin(TEST_LOOP_TURNS);
+    hardware.spin(TEST_LOOP_TURNS);
     counts() != before
 }
 
@@ -207,11 +216,22 @@ mod tests {
     }
 
     #[test]
-    fn events_are_judged_by_one_that_is_advertised_and_the_old_one_is_put_back() {
-        let fake = Fake { pmceid0: 1 << 0x11, live_event: Some(0x11), ..Fake::with_counters(1) };
-        fake.types[0].set(0x8000_0003);
+    fn events_are_judged_by_one_that_is_advertised_on_a_counter_that_nobody_uses() {
+        let fake = Fake { pmceid0: 1 << 0x11, live_event: Some(0x11), ..Fake::with_counters(3) };
+        fake.types[2].set(3);
+        fake.counts[1].set(7);
+        assert_eq!(spare_counter(&&fake, 3, None), Some(1));
         assert_eq!(verdict(&fake), (Some(true), Some("CPU_CYCLES".into())));
-        assert_eq!((fake.types[0].get(), fake.pmselr.get()), (0x8000_0003, 0));
+        assert_eq!([&fake.types[1], &fake.counts[1], &fake.pmselr].map(|cell| cell.get()), [0, 7, 0]);
+    }
+
+    #[test]
+    fn where_every_counter_is_in_use_none_is_borrowed() {
+        for (event, moves) in [(8, Some(true)), (3, None)] {
+            let fake = Fake { live_event: Some(8), ..Fake::with_counters(1) };
+            fake.types[0].set(event);
+            assert_eq!(verdict(&fake), (moves, None));
+        }
     }
 
     #[test]

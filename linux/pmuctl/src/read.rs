@@ -12,10 +12,10 @@ use pmuboot_counters::{Counter, Error, Pmu};
 use rustix::thread::{Timespec, nanosleep};
 
 use crate::cpus::{CpuList, Cpus};
-use crate::machine::firmware::Firmware;
 use crate::module::Module;
 use crate::probe::Lent;
 use crate::{doctor, events, isolate, signals, table};
+use pmuboot_system::firmware::Firmware;
 use snapshot::Snapshot;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";

@@ -7,20 +7,21 @@ mod self_test;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use pmuboot_system::cores;
 
 use crate::cpus::{CpuList, Cpus};
 use crate::doctor::{self, CoreReport, Diagnosis, Facts};
-use crate::machine::{cores, product};
+use crate::run::readiness::Readiness;
 use crate::table::cell;
 use self_test::SelfTest;
 
 pub fn run() -> Result<()> {
     let cpus = Cpus::now()?;
-    let mut facts = Facts::gather(&cpus, &cpus.present);
+    let mut facts = Facts::of_everything(&cpus);
     facts.perf.users.fill("a process".into());
     facts.perf.users.dedup();
     let diagnosis = doctor::diagnose(&facts);
-    let may_select = !facts.perf.is_exposed(&facts.kernel);
+    let may_select = !facts.perf.is_exposed(&facts.system.kernel);
     let tests: Vec<_> = diagnosis.cores.iter().map(|core| SelfTest::on(core.cpu, may_select)).collect();
 
     let out = &mut io::stdout().lock();
@@ -43,10 +44,10 @@ pub fn run() -> Result<()> {
     Ok(table(out, ["cpu", "finding"], alike(causes).into_iter().chain(notes))?)
 }
 
-fn about_the_machine(facts: &Facts, diagnosis: &Diagnosis) -> [[String; 2]; 8] {
-    let tree = facts.tree.as_ref();
+fn about_the_machine(facts: &Facts, diagnosis: &Diagnosis) -> [[String; 2]; 9] {
+    let tree = facts.system.tree.as_ref();
     let described = if tree.is_some() { "device tree" } else { "ACPI" };
-    let started = if facts.firmware.uefi.is_some() { ", UEFI" } else { "" };
+    let started = if facts.system.firmware.uefi.is_some() { ", UEFI" } else { "" };
     let cores = match tree {
         Some(tree) if tree.spin_table => ", spin table".into(),
         _ => tree
@@ -54,9 +55,9 @@ fn about_the_machine(facts: &Facts, diagnosis: &Diagnosis) -> [[String; 2]; 8] {
             .map(|method| format!(", PSCI by {method}"))
             .unwrap_or_default(),
     };
-    let kvm = if facts.kernel.kvm { ", with KVM" } else { "" };
+    let kvm = if facts.system.kernel.kvm { ", with KVM" } else { "" };
     [
-        ("Model", cell(tree.and_then(|tree| tree.model.clone()).or_else(product::name))),
+        ("Model", cell(facts.system.model.as_ref())),
         ("Compatible", cell(tree.map(|tree| tree.compatibles.join(" ")))),
         ("Boot", format!("{described}{started}{cores}")),
         ("Kernel", format!("{} on {}{kvm}", diagnosis.kernel, diagnosis.machine)),
@@ -64,8 +65,17 @@ fn about_the_machine(facts: &Facts, diagnosis: &Diagnosis) -> [[String; 2]; 8] {
         ("pmuboot module", doctor::text::module(diagnosis)),
         ("pmuctl", format!("{} for {}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH)),
         ("perf's PMU driver", diagnosis.perf_driver.clone().unwrap_or("not bound".into())),
+        ("pmuctl run", diagnosis.run.as_ref().map_or("not tried".into(), outlook)),
     ]
     .map(|(name, value)| [name.into(), value])
+}
+
+fn outlook(run: &Readiness) -> String {
+    match (&run.refusal, &run.trapped_because) {
+        (Some(refusal), _) => format!("refused: {}", refusal.cause),
+        (None, Some(_)) => "serves, by traps".into(),
+        (None, None) => "serves, with direct reads".into(),
+    }
 }
 
 fn results(core: &CoreReport, test: &SelfTest) -> [String; 8] {

@@ -1,30 +1,37 @@
 //! Why a core does not count as it should. What was observed is stated; the rest are possible causes.
 
 use pmuboot_abi::Access;
-use pmuboot_boards::Kind;
 
 use super::facts::{CoreFacts, Facts};
-use super::{remedies, routes};
+use super::remedies;
+use crate::confinement::Confinement;
+use crate::debug_clock;
 use crate::isolate::Failure;
 use crate::module::hexadecimal;
-use crate::probe::{Level, Probe};
+use crate::probe::{Probe, UserAccess};
+use crate::refusal::{self, Refusal};
 
 /// A cause and its remedy.
 pub type Trouble = (String, String);
 
 pub fn trouble(facts: &Facts, core: &CoreFacts) -> Option<Trouble> {
     Some(match &core.probe {
+        Some(_) if facts.confinement == Some(Confinement::Emulator) => stated(refusal::emulated()),
         Some(Ok(probe)) => return trouble_in(facts, core, probe),
         Some(Err(Failure::Fault)) => {
-            ("the core has no PMU, or a hypervisor hides it".into(), remedies::ADD_PMU.into())
+            ("the core has no PMU, or a hypervisor hides it".into(), refusal::ADD_PMU.into())
         }
         Some(Err(failure @ Failure::Unreachable(_))) => (failure.to_string(), remedies::REACH_CORE.into()),
         None => ("the core is offline".into(), remedies::bring_online(core.cpu)),
     })
 }
 
+fn stated(Refusal { cause, remedy }: Refusal) -> Trouble {
+    (cause, remedy)
+}
+
 fn trouble_in(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Option<Trouble> {
-    Some(if probe.access == Level::Off {
+    Some(if probe.access == UserAccess::Off {
         closed(facts, core, probe)
     } else if let Some(rivals) = facts.rivals(probe) {
         let cause =
@@ -32,7 +39,7 @@ fn trouble_in(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Option<Trouble>
         (cause, format!("stop perf, then {}", restart(facts, probe)))
     } else if probe.lent.as_ref().is_some_and(|lent| lent.cycles_filtered) {
         let cause = "perf holds the cycle counter with settings of its own, which raw reads follow meanwhile";
-        (cause.into(), "let perf end, or have it count `cycles` without `:u` or `:k`".into())
+        (cause.into(), "let the program that uses perf end".into())
     } else if !probe.ticking {
         stopped(facts, probe)
     } else if !probe.leftovers.is_empty() {
@@ -53,15 +60,16 @@ fn perhaps(observed: &str, causes: &[impl AsRef<str>]) -> String {
 }
 
 fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
-    let options = facts.firmware.options();
-    let unlisted = facts.tree.as_ref().is_some_and(|tree| tree.pmu.is_none()) && facts.perf.driver.is_none();
-    let never_open = facts.module.is_none() && facts.answers().all(|probe| probe.access == Level::Off);
+    let options = facts.system.firmware.options();
+    let unlisted =
+        facts.system.tree.as_ref().is_some_and(|tree| tree.pmu.is_none()) && facts.perf.driver.is_none();
+    let never_open = facts.module.is_none() && facts.answers().all(|probe| probe.access == UserAccess::Off);
     let without = |option| {
         let now = if facts.is_locked() { String::new() } else { format!(", or {}", remedies::reopen(facts)) };
         let cause = format!("user access is off: the image has `{option}`");
         (cause, format!("install or make the image again without that option{now}"))
     };
-    if let (Some(Err(error)), true) = (facts.firmware.image, facts.has_monitor()) {
+    if let (Some(Err(error)), true) = (facts.system.firmware.image, facts.has_monitor()) {
         (format!("user access is off and locked, because {error}"), remedies::REMAKE.into())
     } else if options.is_some_and(|options| options.access == Access::Off)
         && (never_open || facts.is_locked())
@@ -69,30 +77,37 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
         without("--access off")
     } else if options.is_some_and(|options| !options.latch)
         && never_open
-        && facts.kernel.is_64_bit()
+        && facts.system.kernel.is_64_bit()
         && !facts.shares()
     {
         // arm64 Linux then closes access as each core starts.
         without("--latch off")
-    } else if never_open && unlisted && (facts.kernel.is_64_bit() || facts.has_monitor()) {
+    } else if never_open && unlisted && (facts.system.kernel.is_64_bit() || facts.has_monitor()) {
         let cause = "user access is off, and the device tree lists no PMU: the core may have no PMU";
         let other = if facts.has_monitor() { "reboot".into() } else { remedies::install(facts) };
-        (cause.into(), format!("{}; if it has one, {other}", remedies::ADD_PMU))
+        (cause.into(), format!("{}; if it has one, {other}", refusal::ADD_PMU))
     } else if facts.was_opened() {
         closed_again(facts, core, probe)
-    } else if let Some(reason) = &facts.firmware.declined {
+    } else if let Some(reason) = &facts.system.firmware.declined {
         let cause = format!("user access is off: pmuboot started the kernel without its monitor: {reason}");
         (cause, format!("change that if you can, or {}", remedies::LOAD_MODULE))
+    } else if facts.confinement == Some(Confinement::Container) {
+        (
+            "user access is off, which only the container's host can change".into(),
+            remedies::ON_THE_HOST.into(),
+        )
     } else {
         unseen(facts)
     }
 }
 
 fn unseen(facts: &Facts) -> Trouble {
-    let kexec = facts.tree.as_ref().is_some_and(|tree| tree.kexec);
+    let kexec = facts.system.tree.as_ref().is_some_and(|tree| tree.kexec);
     let boot = if kexec { "this kernel, which kexec started" } else { "this boot" };
     let observed = format!("user access is off, and there is no sign of pmuboot in {boot}");
-    let Some(folder) = facts.firmware.installed_in else { return (observed, remedies::install(facts)) };
+    let Some(folder) = facts.system.firmware.installed_in else {
+        return (observed, remedies::install(facts));
+    };
     let causes = [
         "it was installed after this boot began",
         "its one boot under `--try` is over",
@@ -105,24 +120,24 @@ fn unseen(facts: &Facts) -> Trouble {
 /// Access was open once.
 fn closed_again(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
     const SYSCTL: &str = "0 was written to kernel.perf_user_access, which closes every core";
-    let arm64 = facts.kernel.is_64_bit();
+    let arm64 = facts.system.kernel.is_64_bit();
     let rivals = facts.rivals(probe).filter(|_| arm64);
     let driver = arm64 && facts.rival_driver().is_some();
     let sysctl = facts.perf.user_access == Some(false);
     // The monitor prepares each core that it starts, and a kexec never stops the boot core.
     let kexec = arm64 && (facts.has_monitor() || facts.perf.blind) && core.cpu == 0;
-    let observed_kexec = facts.tree.as_ref().is_some_and(|tree| tree.kexec);
+    let observed_kexec = facts.system.tree.as_ref().is_some_and(|tree| tree.kexec);
     let causes = [
         (rivals.is_some(), &*format!("perf is using the PMU, in {}", rivals.as_deref().unwrap_or_default())),
         (kexec && observed_kexec, "kexec started this kernel, which closed its boot core"),
         (facts.module.is_some(), "access was set to off"),
         (
-            facts.has_monitor() && facts.firmware.image.is_none(),
+            facts.has_monitor() && facts.system.firmware.image.is_none(),
             "the image, which does not tell its options, has `--access off` or `--latch off`",
         ),
         (driver && rivals.is_none(), "a perf event ran on the core"),
         (sysctl, SYSCTL),
-        (driver && facts.kernel.kvm, "a KVM guest with a PMU ran on the core"),
+        (driver && facts.system.kernel.kvm, "a KVM guest with a PMU ran on the core"),
         (kexec && !observed_kexec, "kexec or kdump started this kernel, which then closes its boot core"),
         (true, "another kernel module closed it"),
     ]
@@ -143,15 +158,22 @@ fn closed_again(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
 }
 
 fn restart(facts: &Facts, probe: &Probe) -> String {
-    if probe.access == Level::Full { remedies::RESTART.into() } else { remedies::restart_read_only(facts) }
+    if probe.access == UserAccess::Full {
+        remedies::RESTART.into()
+    } else {
+        remedies::restart_read_only(facts)
+    }
 }
 
 fn stopped(facts: &Facts, probe: &Probe) -> Trouble {
     const PROGRAM: &str = "a program stopped them, as many benchmarks do when they end";
     let remedy = restart(facts, probe);
-    if probe.enabled == Some(true) && probe.access == Level::Full {
+    if probe.enabled == Some(true) && probe.access == UserAccess::Full {
         if !probe.leftovers.is_empty() {
             return (probe.leftovers.join("; "), remedy);
+        }
+        if facts.has_debug_clock() {
+            return stated(debug_clock::blame("the cycle counter is enabled but stands still"));
         }
         let causes =
             ["firmware below Linux prohibits it (MDCR_EL3.SCCD, MDCR_EL2.HCCD)", "an emulator lacks it"];
@@ -178,21 +200,17 @@ fn events_prohibited(facts: &Facts, core: &CoreFacts) -> Trouble {
     const SECURE: &str = "Linux runs in Secure state, where they are prohibited (SDER.SUNIDEN is clear)";
     let status = facts.module.as_ref().and_then(|module| module.dbgauthstatus.as_deref());
     let allowed = status.and_then(hexadecimal).map(|bits| !bits & NON_SECURE_NON_INVASIVE == 0);
-    let board = routes::own_board(facts);
-    let is_ti = board.is_some_and(|board| matches!(board.kind, Kind::Stage(stage) if stage.ti.is_some()));
-    let non_secure = facts.has_monitor() || facts.tree.as_ref().is_some_and(|tree| tree.psci.is_some());
+    let non_secure =
+        facts.has_monitor() || facts.system.tree.as_ref().is_some_and(|tree| tree.psci.is_some());
     if core.model.is_armv8() || allowed == Some(true) {
         (perhaps(OBSERVED, &["a hypervisor or an emulator withholds them"]), remedies::ADD_COUNTERS.into())
     } else if allowed == Some(false) {
         (format!("{OBSERVED}: NIDEN is low although the debug domain is awake"), remedies::RAISE_NIDEN.into())
-    } else if is_ti {
-        (
-            perhaps(OBSERVED, &["NIDEN is low because the debug domain is asleep"]),
-            remedies::keep_driver_away(facts),
-        )
+    } else if facts.has_debug_clock() {
+        stated(debug_clock::blame(OBSERVED))
     } else if non_secure {
         (perhaps(OBSERVED, &["NIDEN is low"]), remedies::RAISE_NIDEN.into())
-    } else if board.is_some() {
+    } else if facts.is_board(|_| true) {
         (perhaps(OBSERVED, &[SECURE]), remedies::firmware(facts))
     } else {
         (perhaps(OBSERVED, &[SECURE, "NIDEN is low"]), remedies::LEAVE_SECURE_STATE.into())

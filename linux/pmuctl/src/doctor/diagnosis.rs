@@ -4,14 +4,19 @@ use serde::Serialize;
 
 use super::facts::{CoreFacts, Facts};
 use super::{causes, notes};
-use crate::machine::firmware::{Firmware, Image};
-use crate::probe::{Lent, Level, Probe};
+use crate::probe::{Lent, Probe, UserAccess};
+use crate::run::readiness::Readiness;
+use pmuboot_system::firmware::{Firmware, Image};
 
 /// What `doctor --json` prints.
 #[derive(Debug, Serialize)]
 pub struct Diagnosis {
-    /// Cycles count on every online core.
+    /// Any program can read right counts on every online core.
     pub ok: bool,
+    /// Where the library and `pmuctl stat` can get counts.
+    pub source: Option<&'static str>,
+    /// `None` where pmuboot has opened the registers.
+    pub run: Option<Readiness>,
     pub kernel: String,
     pub machine: String,
     pub firmware: Option<FirmwareReport>,
@@ -53,7 +58,7 @@ pub struct CoreReport {
 #[derive(Debug, Default, Serialize)]
 pub struct Details {
     pub events_counting: Option<bool>,
-    pub access: Option<Level>,
+    pub access: Option<UserAccess>,
     pub test_event: Option<String>,
     pub event_counters: Option<usize>,
     pub width: Option<u32>,
@@ -65,10 +70,15 @@ pub struct Details {
 pub fn diagnose(facts: &Facts) -> Diagnosis {
     let cores: Vec<_> = facts.cores.iter().map(|core| diagnose_core(facts, core)).collect();
     Diagnosis {
-        ok: cores.iter().all(|core| core.counting || !core.online),
-        kernel: facts.kernel.release.clone(),
-        machine: facts.kernel.machine.clone(),
-        firmware: firmware(&facts.firmware),
+        ok: cores.iter().all(|core| core.cause.is_none() || !core.online),
+        source: match &facts.run {
+            Some(run) => run.perf_counts.then_some("perf"),
+            None => cores.iter().any(|core| core.readable).then_some("registers"),
+        },
+        run: facts.run.clone(),
+        kernel: facts.system.kernel.release.clone(),
+        machine: facts.system.kernel.machine.clone(),
+        firmware: firmware(&facts.system.firmware),
         module: facts.module.as_ref().map(|module| module.backend.clone()),
         locked: facts.module.as_ref().map(|module| module.locked),
         share: facts.shares(),
@@ -92,7 +102,7 @@ fn diagnose_core(facts: &Facts, core: &CoreFacts) -> CoreReport {
         cpu: core.cpu,
         online: core.probe.is_some(),
         core: core.probe.is_some().then(|| core.model.name()),
-        readable: probe.is_some_and(|probe| probe.access != Level::Off),
+        readable: probe.is_some_and(|probe| probe.access != UserAccess::Off),
         counting: probe.is_some_and(|probe| probe.ticking),
         details: details(probe),
         owner: probe.map(|probe| owner(facts, probe)),
@@ -112,7 +122,7 @@ fn details(probe: Option<&Probe>) -> Details {
         event_counters: probe.event_counters,
         width: probe.width,
         divider: probe.divider,
-        leftovers: (probe.access == Level::Full).then_some(probe.leftovers),
+        leftovers: (probe.access == UserAccess::Full).then_some(probe.leftovers),
         lent: probe.lent,
     }
 }

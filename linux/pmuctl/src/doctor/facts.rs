@@ -1,26 +1,36 @@
 //! Everything that a diagnosis rests on.
 
+use pmuboot_boards::Board;
 use pmuboot_counters::{Model, Native};
+use pmuboot_install::{Route, Stale};
+use pmuboot_system::System;
+use pmuboot_system::tree::Tree;
 
+use crate::confinement::Confinement;
 use crate::cpus::{CpuList, Cpus};
 use crate::isolate::{self, Failure};
-use crate::machine::cores;
-use crate::machine::firmware::Firmware;
-use crate::machine::kernel::Kernel;
-use crate::machine::perf::Perf;
-use crate::machine::tree::Tree;
 use crate::module::Module;
-use crate::probe::{self, Level, Probe};
+use crate::perf_driver::Perf;
+use crate::probe::{self, Probe, UserAccess};
+use crate::run::readiness::Readiness;
 use crate::setup::Setup;
+use crate::{cores, debug_clock};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    pub kernel: Kernel,
-    pub tree: Option<Tree>,
-    pub firmware: Firmware,
+    pub system: System,
+    pub confinement: Option<Confinement>,
+    /// The CPUs of our cpuset, if the machine has others.
+    pub cpuset: Option<CpuList>,
     pub perf: Perf,
     pub module: Option<ModuleFacts>,
     pub cores: Vec<CoreFacts>,
+    /// What `pmuboot install` would do, and what it would with `--share`.
+    pub route: Option<Route>,
+    pub sharing_route: Option<Route>,
+    pub stale: Vec<Stale>,
+    /// `None` where it was not tried.
+    pub run: Option<Readiness>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,12 +57,20 @@ impl CoreFacts {
 }
 
 impl Facts {
+    pub fn of_everything(cpus: &Cpus) -> Self {
+        let facts = Self::gather(cpus, &cpus.present);
+        // Trying perf would take the counters from whatever has opened them.
+        let run = (!facts.was_opened()).then(Readiness::now);
+        Self { run, stale: pmuboot_install::stale(&facts.system), ..facts }
+    }
+
+    /// What explains the state of some cores.
     pub fn gather(cpus: &Cpus, chosen: &CpuList) -> Self {
-        let (kernel, firmware, perf, module) = (Kernel::now(), Firmware::now(), Perf::now(), Module::find());
-        let setup = Setup::of(&firmware, module.as_ref(), &kernel);
+        let (system, perf, module) = (System::now(), Perf::now(), Module::find());
+        let setup = Setup::of(&system.firmware, module.as_ref(), &system.kernel);
         let probe = |cpu| {
             let control = || module.as_ref().and_then(|module| module.control(cpu).ok());
-            let may_program = !perf.is_exposed(&kernel);
+            let may_program = !perf.is_exposed(&system.kernel);
             // The module is asked from that core, so that a stuck one costs only this answer.
             isolate::on_cpu(cpu, || probe::examine(Native::user, &setup, control(), may_program)).flatten()
         };
@@ -63,43 +81,47 @@ impl Facts {
         });
         Self {
             cores: cores.collect(),
-            tree: Tree::now(),
+            confinement: Confinement::now(),
+            cpuset: cpus.are_confined().then(|| cpus.online.clone()),
+            route: Some(pmuboot_install::choose(&system, false)),
+            sharing_route: Some(pmuboot_install::choose(&system, true)),
+            stale: Vec::new(),
+            run: None,
             module: module.map(|module| ModuleFacts {
                 monitor: module.has_monitor(),
                 locked: module.is_locked(),
                 dbgauthstatus: module.dbgauthstatus(),
                 backend: module.backend,
             }),
-            kernel,
-            firmware,
+            system,
             perf,
         }
     }
 
     /// A monitor has left its mark, or has answered the module or a probe.
     pub fn has_monitor(&self) -> bool {
-        self.firmware.board.is_some()
+        self.system.firmware.board.is_some()
             || self.module.as_ref().is_some_and(|module| module.monitor)
             || self.shares()
     }
 
     /// Something has opened the PMU in this boot, even if a boot loader's own tree has no mark of it.
     pub fn was_opened(&self) -> bool {
-        let latched = self.perf.blind && self.kernel.is_64_bit();
+        let latched = self.perf.blind && self.system.kernel.is_64_bit();
         self.has_monitor()
             || self.module.is_some()
             || latched
-            || self.answers().any(|probe| probe.access != Level::Off)
+            || self.answers().any(|probe| probe.access != UserAccess::Off)
     }
 
     /// The monitor lends counters to perf, so that perf's driver and its events are no trouble.
     pub fn shares(&self) -> bool {
-        self.firmware.shares() || self.answers().any(|probe| probe.lent.is_some())
+        self.system.firmware.shares() || self.answers().any(|probe| probe.lent.is_some())
     }
 
     pub fn is_locked(&self) -> bool {
         self.module.as_ref().is_some_and(|module| module.locked)
-            || self.firmware.options().is_some_and(|options| options.lock)
+            || self.system.firmware.options().is_some_and(|options| options.lock)
     }
 
     /// The kernel's PMU driver, if it can take the PMU from raw readers.
@@ -110,8 +132,17 @@ impl Facts {
     /// The processes that may have taken this core's PMU. An arm64 kernel closes user access while perf
     /// counts, so open access there proves that their events are of other kinds.
     pub fn rivals(&self, probe: &Probe) -> Option<String> {
-        let possible = self.rival_driver().is_some() && (!probe.ticking || !self.kernel.is_64_bit());
+        let possible = self.rival_driver().is_some() && (!probe.ticking || !self.system.kernel.is_64_bit());
         (possible && !self.perf.users.is_empty()).then(|| self.perf.users.join(", "))
+    }
+
+    /// Whether a board of pmuboot's is made for this SoC, and is one that `test` picks.
+    pub fn is_board(&self, test: impl Fn(&Board) -> bool) -> bool {
+        self.system.tree.iter().flat_map(Tree::boards).any(test)
+    }
+
+    pub fn has_debug_clock(&self) -> bool {
+        debug_clock::gates_the_counters(self.system.tree.as_ref())
     }
 
     pub fn answers(&self) -> impl Iterator<Item = &Probe> {

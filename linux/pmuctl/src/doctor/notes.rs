@@ -2,18 +2,17 @@
 
 use super::facts::Facts;
 use super::remedies;
-use crate::machine::firmware::EFI_VARIABLES;
-use crate::probe::Level;
+use crate::probe::UserAccess;
+use pmuboot_system::firmware::EFI_VARIABLES;
 
 pub fn all(facts: &Facts) -> Vec<String> {
-    [about_perf(facts), declined(facts), unseen_efi(facts), perf_user_access(facts)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let stale = facts.stale.iter().map(|stale| format!("{stale}. Run `sudo pmuboot install`, and reboot."));
+    let rest = [traps(facts), about_perf(facts), declined(facts), unseen_efi(facts), cpuset(facts)];
+    stale.chain(rest.into_iter().flatten()).collect()
 }
 
 fn about_perf(facts: &Facts) -> Option<String> {
-    let readable = facts.answers().any(|probe| probe.access != Level::Off);
+    let readable = facts.answers().any(|probe| probe.access != UserAccess::Off);
     match &facts.perf.driver {
         Some(driver) if facts.shares() => Some(sharing(facts, driver)),
         Some(driver) => readable.then(|| rival_driver(facts, driver)),
@@ -28,7 +27,7 @@ fn about_perf(facts: &Facts) -> Option<String> {
 
 fn sharing(facts: &Facts, driver: &str) -> String {
     // Such a monitor answers whenever PMCR is read.
-    if facts.answers().any(|probe| probe.access == Level::Full && probe.lent.is_none()) {
+    if facts.answers().any(|probe| probe.access == UserAccess::Full && probe.lent.is_none()) {
         return "The image has `--share`, but its monitor is not woken (MDCR_EL2.TPMCR), so perf will take \
                 the PMU from raw reads. QEMU needs version 10.0.13 for that."
             .into();
@@ -46,7 +45,7 @@ fn sharing(facts: &Facts, driver: &str) -> String {
 
 fn rival_driver(facts: &Facts, driver: &str) -> String {
     let sysctl = facts.perf.user_access.map(|_| " Writing 0 to kernel.perf_user_access closes every core.");
-    let kvm = facts.kernel.kvm.then_some(" A KVM guest with a PMU closes the core that it runs on.");
+    let kvm = facts.system.kernel.kvm.then_some(" A KVM guest with a PMU closes the core that it runs on.");
     let blind = facts
         .perf
         .blind
@@ -63,26 +62,27 @@ fn rival_driver(facts: &Facts, driver: &str) -> String {
 
 fn no_driver(facts: &Facts) -> Option<String> {
     const LOSS: &str = "perf has no hardware events (\"not supported\", ENOENT)";
-    if facts.has_monitor() && facts.firmware.options().is_none_or(|options| options.latch) {
+    if facts.has_monitor() && facts.system.firmware.options().is_none_or(|options| options.latch) {
         let both = remedies::share(facts).map(|how| format!(" For both, use {how}.")).unwrap_or_default();
-        let cost = if facts.kernel.is_64_bit() { ", and loses raw reads" } else { "" };
+        let cost = if facts.system.kernel.is_64_bit() { ", and loses raw reads" } else { "" };
         return Some(format!(
             "pmuboot keeps the PMU from the kernel, so {LOSS}.{both} An image made with `--latch off` \
              leaves the PMU to perf{cost}."
         ));
     }
-    (facts.tree.as_ref()?.pmu == Some(false))
+    (facts.system.tree.as_ref()?.pmu == Some(false))
         .then(|| format!("The device tree's PMU node is disabled, so {LOSS}."))
 }
 
 /// The module may hide that the firmware did nothing.
 fn declined(facts: &Facts) -> Option<String> {
-    let reason = facts.firmware.declined.as_ref().filter(|_| facts.module.is_some())?;
+    let reason = facts.system.firmware.declined.as_ref().filter(|_| facts.module.is_some())?;
     Some(format!("pmuboot started the kernel without its monitor: {reason}."))
 }
 
 fn unseen_efi(facts: &Facts) -> Option<String> {
-    (!facts.firmware.uefi?.variables_mounted && facts.firmware.board.is_none()).then(|| {
+    let (firmware, on_the_host) = (&facts.system.firmware, facts.confinement.is_none());
+    (!firmware.uefi?.variables_mounted && firmware.board.is_none() && on_the_host).then(|| {
         format!(
             "What pmuboot.efi did, if it ran, cannot be seen until `sudo mount -t efivarfs none \
              {EFI_VARIABLES}`."
@@ -90,11 +90,11 @@ fn unseen_efi(facts: &Facts) -> Option<String> {
     })
 }
 
-fn perf_user_access(facts: &Facts) -> Option<String> {
-    let on = facts.perf.user_access.filter(|_| facts.rival_driver().is_some())?;
-    let state = if on { "It is on" } else { "Turn it on with `sysctl kernel.perf_user_access=1`" };
-    Some(format!(
-        "The kernel's own perf_user_access would do if you can change your program to open a perf event, \
-         and it counts per task. {state}. It does nothing for programs that only read the registers."
-    ))
+fn traps(facts: &Facts) -> Option<String> {
+    let reason = facts.run.as_ref().filter(|run| run.refusal.is_none())?.trapped_because.as_ref()?;
+    Some(format!("Under `pmuctl run` each read traps, which takes microseconds: {reason}."))
+}
+
+fn cpuset(facts: &Facts) -> Option<String> {
+    Some(format!("Only cpu{} could be examined: this process's cpuset has no other.", facts.cpuset.as_ref()?))
 }

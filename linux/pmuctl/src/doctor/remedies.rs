@@ -1,14 +1,13 @@
 //! What to tell the user to do on this machine.
 
 use pmuboot_boards::Core;
+use pmuboot_install::{Choice, Instead, Refusal, Route};
 
 use super::facts::Facts;
-use super::routes::{self, Route};
 
-pub const ADD_PMU: &str = "in a virtual machine, give the guest a PMU (QEMU: `-cpu MODEL,pmu=on`)";
 pub const ADD_COUNTERS: &str = "have the hypervisor pass the event counters on (MDCR_EL2.HPMN = PMCR.N)";
-pub const REACH_CORE: &str =
-    "run pmuctl outside its cpuset or container, with no real-time task on that core";
+pub const REACH_CORE: &str = "stop any real-time task on that core, and try again";
+pub const ON_THE_HOST: &str = "use `pmuctl run`, or run `pmuctl doctor` on the host";
 pub const RESTART: &str = "run `pmuctl restart`";
 pub const UNFREEZE: &str = "change that firmware's settings; on an emulated Cortex-A8, use QEMU 10";
 pub const INSTALL_AGAIN: &str =
@@ -18,7 +17,7 @@ pub const RAISE_NIDEN: &str =
     "NIDEN is a wire: clock the SoC's debug block as its manual says, or attach a JTAG debugger";
 pub const LEAVE_SECURE_STATE: &str = "boot Linux Non-secure, or set `secure-reg-access` on the PMU's \
                                       node; if it is Non-secure already, clock the SoC's debug block";
-pub const LOAD_MODULE: &str = "load the module (`sudo modprobe pmuboot`, docs/module.md)";
+pub const LOAD_MODULE: &str = "load the module (`sudo modprobe pmuboot`, docs/reference/module.md)";
 /// A monitor that shares opens a core again when perf has run there.
 pub const WAKE_SHARING: &str = "run `sudo perf stat -a -e cycles true`";
 pub const KEEP_SYSCTL: &str = "take `kernel.perf_user_access=0` out of /etc/sysctl.d";
@@ -30,7 +29,7 @@ pub fn bring_online(cpu: usize) -> String {
 /// Gets `full` access back, which also restarts the counters.
 pub fn reopen(facts: &Facts) -> String {
     match &facts.module {
-        _ if facts.firmware.options().is_some_and(|options| options.lock) => {
+        _ if facts.system.firmware.options().is_some_and(|options| options.lock) => {
             "reboot, since the image has `--lock`".into()
         }
         Some(module) if module.locked => {
@@ -49,50 +48,61 @@ pub fn restart_read_only(facts: &Facts) -> String {
 
 /// Puts pmuboot's firmware into the boot chain, or loads the module where that cannot be done.
 pub fn firmware(facts: &Facts) -> String {
-    match routes::choose(facts) {
-        Route::Install { board, can_try } => {
-            let first = if can_try { ", with `--try` first" } else { "" };
-            format!("run `sudo pmuboot install`{first} (it takes --board {board}: docs/boards/{board}.md)")
+    match &facts.route {
+        Some(Route::Install(Choice { board, can_try, cost, .. })) => {
+            let first = if *can_try { ", with `--try` first" } else { "" };
+            let cost =
+                cost.as_ref().map(|cost| format!(". {}", cost.trim_end_matches('.'))).unwrap_or_default();
+            format!("run `sudo pmuboot install`{first} (it takes --board {}) and reboot{cost}", board.name)
         }
-        Route::Image { board } => {
-            format!("boot with `pmuboot image --board {board}` (docs/boards/{board}.md)")
+        Some(Route::Refused(Refusal { instead: Instead::Image(board), .. })) => {
+            format!("boot with `pmuboot image --board {}` (docs/guide/machines.md)", board.name)
         }
-        Route::Module(Some(why)) => format!("{LOAD_MODULE}: {why}"),
-        Route::Module(None) => LOAD_MODULE.into(),
+        Some(Route::Refused(Refusal { instead: Instead::Share, cause })) => {
+            format!("run `sudo pmuboot install --share` and reboot. A plain install is refused: {cause}")
+        }
+        Some(Route::Refused(Refusal { cause, .. })) => {
+            format!("{LOAD_MODULE}. `pmuboot install` is refused: {cause}")
+        }
+        Some(Route::NeedsRoot) | None => {
+            "run `sudo pmuboot install --dry-run`, which says what an install would do and cost".into()
+        }
     }
 }
 
+/// What works at once, and then what more can be had.
 pub fn install(facts: &Facts) -> String {
-    match routes::choose(facts) {
-        Route::Module(_) => firmware(facts),
-        Route::Install { .. } | Route::Image { .. } => format!(
-            "{}, or {LOAD_MODULE}. If it is installed already, this boot went past it: see \
-             docs/troubleshooting.md",
-            firmware(facts)
-        ),
-    }
+    let serves = facts.run.as_ref().is_some_and(|run| run.refusal.is_none());
+    let now = if serves { "use `pmuctl run`. To" } else { "to" };
+    format!(
+        "{now} let every process read each core's counters, the kernel's work included, {}",
+        firmware(facts)
+    )
 }
 
 /// How to have perf beside raw reads, if this machine can.
 pub fn share(facts: &Facts) -> Option<&'static str> {
-    match routes::choose(facts) {
-        _ if !facts.kernel.is_64_bit() => None,
-        Route::Install { .. } => Some("`sudo pmuboot install --share`"),
-        Route::Image { .. } => Some("an `armv8-el2` image made with `--share`"),
-        Route::Module(_) => None,
+    match &facts.sharing_route {
+        _ if !facts.system.kernel.is_64_bit() => None,
+        Some(Route::Install(_) | Route::NeedsRoot) => Some("`sudo pmuboot install --share`"),
+        Some(Route::Refused(_)) | None => {
+            facts.has_monitor().then_some("an `armv8-el2` image made with `--share`")
+        }
     }
 }
 
-/// On TI's parts the same overlay keeps the debug domain awake.
 pub fn keep_driver_away(facts: &Facts) -> String {
-    if facts.kernel.is_64_bit() {
+    if facts.system.kernel.is_64_bit() {
         // This holds whichever tree the boot loader passes, and under ACPI.
         let both = share(facts).map(|how| format!(", or keep perf with {how}")).unwrap_or_default();
         return format!("boot Linux with `initcall_blacklist=armv8_pmu_driver_init`{both}");
     }
-    let tree = match routes::own_board(facts).filter(|board| board.core == Core::CortexA8) {
-        Some(board) => format!("apply pmuboot's device-tree overlay (docs/boards/{}.md)", board.name),
-        None => "disable the device tree's PMU node".into(),
+    let tree = if facts.has_debug_clock() {
+        "run `sudo pmuboot install`, which applies pmuboot's device-tree overlay"
+    } else if facts.is_board(|board| board.core == Core::CortexA8) {
+        "apply pmuboot's device-tree overlay (docs/guide/machines.md)"
+    } else {
+        "disable the device tree's PMU node"
     };
-    if facts.module.is_some() { tree } else { format!("{tree}, or {LOAD_MODULE}") }
+    if facts.module.is_some() { tree.into() } else { format!("{tree}, or {LOAD_MODULE}") }
 }

@@ -1,16 +1,21 @@
 use pmuboot_abi::block::{self, Mode};
 use pmuboot_abi::{Access, Options};
 use pmuboot_counters::Model;
+use pmuboot_install::{Choice, Instead, Refusal, Route, Stale};
+use pmuboot_system::System;
+use pmuboot_system::firmware::{Firmware, Image, Uefi};
+use pmuboot_system::kernel::Kernel;
+use pmuboot_system::tree::Tree;
 
 use super::diagnosis::diagnose;
 use super::facts::{CoreFacts, Facts, ModuleFacts};
-use super::routes::UEFI;
+use super::text;
+use crate::confinement::Confinement;
 use crate::isolate::Failure;
-use crate::machine::firmware::{Firmware, Image, Uefi};
-use crate::machine::kernel::Kernel;
-use crate::machine::perf::Perf;
-use crate::machine::tree::Tree;
-use crate::probe::{Lent, Level, Probe};
+use crate::perf_driver::Perf;
+use crate::probe::{Lent, Probe, UserAccess};
+use crate::refusal;
+use crate::run::readiness::Readiness;
 
 const PI_3: &str = "raspberrypi,3-model-b brcm,bcm2837";
 const OMAP3: &str = "ti,omap3-beagle ti,omap3430 ti,omap3";
@@ -20,7 +25,7 @@ const RK3588: &str = "radxa,rock-5b rockchip,rk3588";
 
 fn healthy() -> Probe {
     Probe {
-        access: Level::Full,
+        access: UserAccess::Full,
         ticking: true,
         enabled: Some(true),
         events_counting: Some(true),
@@ -32,16 +37,24 @@ fn healthy() -> Probe {
 fn machine(compatibles: &str, model: Model, probe: Probe) -> Facts {
     let arm64 = model.is_armv8();
     let compatibles = compatibles.split(' ').map(String::from).collect();
+    let tree = Some(Tree { compatibles, pmu: Some(true), ..Tree::default() });
+    let machine = if arm64 { "aarch64" } else { "armv7l" }.into();
     Facts {
-        tree: Some(Tree { compatibles, pmu: Some(true), ..Tree::default() }),
-        kernel: Kernel {
-            release: "6.1".into(),
-            machine: if arm64 { "aarch64" } else { "armv7l" }.into(),
-            kvm: arm64,
+        system: System {
+            tree,
+            kernel: Kernel { release: "6.1".into(), machine, kvm: arm64 },
+            ..System::default()
         },
+        route: Some(installs("rpi3", true)),
+        sharing_route: Some(installs("rpi3", true)),
         cores: vec![CoreFacts { cpu: 0, model, probe: Some(Ok(probe)) }],
         ..Facts::default()
     }
+}
+
+fn installs(board: &str, can_try: bool) -> Route {
+    let (board, cost) = (pmuboot_boards::find(board).unwrap(), Some("It costs perf.".into()));
+    Route::Install(Choice { board, folder: "/boot".into(), why: String::new(), can_try, cost })
 }
 
 fn closed(compatibles: &str) -> Facts {
@@ -50,7 +63,7 @@ fn closed(compatibles: &str) -> Facts {
 
 impl Facts {
     fn with_tree(mut self, change: impl FnOnce(&mut Tree)) -> Self {
-        change(self.tree.as_mut().unwrap());
+        change(self.system.tree.as_mut().unwrap());
         self
     }
 
@@ -60,22 +73,24 @@ impl Facts {
 
     fn with_driver(self, users: &[&str]) -> Self {
         let users = users.iter().map(|&user| user.into()).collect();
-        let user_access = self.kernel.is_64_bit().then_some(false);
+        let user_access = self.system.kernel.is_64_bit().then_some(false);
         Self { perf: Perf { driver: Some("armv8_pmuv3".into()), blind: false, user_access, users }, ..self }
     }
 
-    fn with_image(self, options: Options, mode: Mode) -> Self {
+    fn with_image(mut self, options: Options, mode: Mode) -> Self {
         let image = Some(Ok(Image { options, mode }));
-        Self { firmware: Firmware { board: Some("rpi3".into()), image, ..Firmware::default() }, ..self }
+        self.system.firmware = Firmware { board: Some("rpi3".into()), image, ..Firmware::default() };
+        self
     }
 
     fn installed(self) -> Self {
         self.with_image(Options::DEFAULT, Mode::PLAIN)
     }
 
-    fn with_uefi(mut self, secure_boot: bool) -> Self {
-        self.firmware.uefi = Some(Uefi { variables_mounted: true, secure_boot });
-        self
+    fn text(&self) -> String {
+        let mut text = Vec::new();
+        text::print(&mut text, &diagnose(self)).unwrap();
+        String::from_utf8(text).unwrap()
     }
 
     #[track_caller]
@@ -116,46 +131,71 @@ fn offline_cores_do_not_spoil_a_healthy_machine_but_unreachable_ones_do() {
 }
 
 #[test]
-fn a_closed_pmu_gets_its_own_machines_route() {
-    let armv7 = |compatibles| machine(compatibles, Model::Armv7, Probe::CLOSED);
-    let acpi = || Facts { tree: None, ..closed("") }.with_uefi(false);
-    let try_first = "`sudo pmuboot install`, with `--try` first (it takes --board";
-    let at_once = "`sudo pmuboot install` (it takes --board";
-    for (facts, how, board) in [
-        (closed(PI_3), try_first, "rpi3"),
-        (closed("raspberrypi,model-zero-2-w brcm,bcm2837"), try_first, "rpi3"),
-        (closed("raspberrypi,400 brcm,bcm2711").with_uefi(false), try_first, "rpi4"),
-        (closed("raspberrypi,5-model-b brcm,bcm2712").with_psci("smc"), try_first, "rpi5"),
-        (acpi(), try_first, UEFI),
-        (closed("linux,dummy-virt").with_psci("smc").with_uefi(false), try_first, UEFI),
-        (closed(RK3588).with_psci("smc"), at_once, "armv8-el2"),
-        (closed("xlnx,zynqmp").with_psci("smc"), at_once, "armv8-el2"),
-        (closed("other").with_tree(|tree| tree.spin_table = true), at_once, "armv8-el2"),
-        (armv7(OMAP3), at_once, "omap3"),
-        (armv7(AM335X), at_once, "am335x"),
-        (armv7("linux,dummy-virt"), "pmuboot image --board", "qemu-a15"),
-        (armv7(A10), "pmuboot image --board", "cubieboard"),
-    ] {
-        facts.says("access is off", &format!("{how} {board}"));
-        assert!(pmuboot_boards::find(board).is_some(), "{board}");
+fn a_closed_pmu_gets_the_route_that_install_would_take() {
+    let by = |route| Facts { route: Some(route), ..closed(RK3588) };
+    let refused = |instead| Route::Refused(Refusal { cause: "Secure Boot is on".into(), instead });
+    by(installs("uefi", true))
+        .says("access is off", "with `--try` first (it takes --board uefi) and reboot. It costs");
+    by(installs("armv8-el2", false)).says("access is off", "install` (it takes --board armv8-el2)");
+    by(refused(Instead::Image(pmuboot_boards::find("cubieboard").unwrap())))
+        .says("", "image --board cubieboard");
+    by(refused(Instead::Share)).says("", "install --share");
+    by(refused(Instead::Run)).says("", "modprobe").says("", "Secure Boot").never_says("--board");
+    by(Route::NeedsRoot).says("", "--dry-run").never_says("--board");
+}
+
+#[test]
+fn on_a_stock_kernel_what_works_now_comes_first() {
+    let serves = Readiness { perf_counts: true, ..Readiness::default() };
+    let facts = Facts { run: Some(serves), ..closed(PI_3) };
+    assert!(facts.says("", "use `pmuctl run`").text().starts_with("`pmuctl run PROGRAM` will serve"));
+    assert_eq!((diagnose(&facts).ok, diagnose(&facts).source), (false, Some("perf")));
+
+    let refusal = Some(refusal::Refusal::new("it is paranoid", "use sudo"));
+    let facts = Facts { run: Some(Readiness { refusal, ..Readiness::default() }), ..closed(PI_3) };
+    assert!(
+        facts
+            .never_says("pmuctl run")
+            .text()
+            .contains("cannot serve yet: it is paranoid\n  remedy: use sudo")
+    );
+    assert_eq!(diagnose(&facts).source, None);
+    assert_eq!(diagnose(&machine(PI_3, Model::Armv8, healthy())).source, Some("registers"));
+}
+
+#[test]
+fn counts_that_will_be_wrong_are_not_ok() {
+    let filtered = Probe { leftovers: vec!["a filter".into()], ..healthy() };
+    for probe in [filtered, Probe { events_counting: Some(false), ..healthy() }] {
+        let facts = machine(PI_3, Model::Armv8, probe);
+        assert!(!diagnose(&facts).ok && facts.text().ends_with("Some counts will be wrong: see above.\n"));
     }
-    for (facts, why) in [
-        (armv7(PI_3), ""),
-        (closed("raspberrypi,2-model-b-rev2 brcm,bcm2837"), ""),
-        (closed(RK3588).with_psci("hvc"), "hypervisor"),
-        (acpi().with_uefi(true), "Secure Boot"),
-        (Facts { kernel: Kernel { kvm: false, ..acpi().kernel }, ..acpi() }, "may be a guest"),
+}
+
+#[test]
+fn no_firmware_is_blamed_in_a_container_or_an_emulator() {
+    for (confinement, cause, remedy) in [
+        (Confinement::Container, "container", "on the host"),
+        (Confinement::Emulator, "qemu-user", "pmuboot exec"),
     ] {
-        facts.says("access is off", "modprobe").says("", why).never_says("--board");
+        Facts { confinement: Some(confinement), ..closed(PI_3) }.says(cause, remedy).never_says("install");
     }
+}
+
+#[test]
+fn a_stale_copy_of_the_kernel_is_named() {
+    let stale = vec![Stale { copy: "/boot/copy".into(), source: "/boot/vmlinuz".into() }];
+    Facts { stale, ..machine(PI_3, Model::Armv8, healthy()) }
+        .notes("/boot/copy")
+        .notes("sudo pmuboot install");
 }
 
 #[test]
 fn firmware_that_is_there_is_not_recommended_again() {
     let mut facts = closed(RK3588).with_psci("smc");
-    facts.firmware.declined = Some("entered at EL1".into());
+    facts.system.firmware.declined = Some("entered at EL1".into());
     facts.says("entered at EL1", "modprobe").never_says("--board");
-    facts.firmware = Firmware { installed_in: Some("/boot"), ..Firmware::default() };
+    facts.system.firmware = Firmware { installed_in: Some("/boot"), ..Firmware::default() };
     facts.says("/boot has its files", "reboot").never_says("--board");
     closed(PI_3).installed().says("access is off", "access full").never_says("--board");
 }
@@ -172,9 +212,9 @@ fn options_are_blamed_only_if_the_image_has_them_or_does_not_tell() {
     facts.says("kexec", "access full").never_says("--access").never_says("--latch");
     facts.cores[0].cpu = 1;
     facts.never_says("kexec");
-    facts.firmware.image = None;
+    facts.system.firmware.image = None;
     facts.says("Possible causes: the image, which does not tell", "access full");
-    facts.firmware.image = Some(Err(block::Error::Checksum));
+    facts.system.firmware.image = Some(Err(block::Error::Checksum));
     facts.says("damaged", "again").never_says("access full");
 }
 
@@ -205,7 +245,7 @@ fn under_share_perf_is_no_fault_and_its_counters_are_named() {
     assert_eq!(core.cause, None);
 
     let filtered = Probe { lent: Some(Lent { cycles_filtered: true, ..lent }), ticking: false, ..healthy() };
-    sharing(filtered).says("perf holds the cycle counter", ":k").never_says("restart");
+    sharing(filtered).says("perf holds the cycle counter", "end").never_says("restart");
     sharing(Probe::CLOSED).says("perf_user_access", "perf stat -a").never_says("perf is using");
     sharing(healthy()).notes("TPMCR");
 }
@@ -216,7 +256,7 @@ fn it_says_why_perf_has_no_events_and_what_it_cannot_see() {
     machine(AM335X, Model::CortexA8, healthy()).with_tree(|tree| tree.pmu = Some(false)).notes("is disabled");
     let mut facts = machine(RK3588, Model::Armv8, healthy());
     assert!(diagnose(&facts).notes.is_empty());
-    facts.firmware.uefi = Some(Uefi::default());
+    facts.system.firmware.uefi = Some(Uefi::default());
     facts.notes("efivarfs");
 }
 
@@ -231,17 +271,19 @@ fn no_pmu_is_a_fact_where_registers_fault_and_a_guess_where_the_tree_lists_none(
 #[test]
 fn still_events_are_put_down_to_the_state_or_the_wire_that_the_board_implies() {
     let on = |board, model| machine(board, model, Probe { events_counting: Some(false), ..healthy() });
-    on(OMAP3, Model::CortexA8).says("debug domain is asleep", "overlay (docs/boards/omap3.md)");
-    on(AM335X, Model::CortexA8).says("debug domain is asleep", "am335x.md");
-    on("brcm,bcm2835", Model::Arm1176).says("Secure state", "--board rpi1");
-    on(A10, Model::CortexA8).says("Secure state", "--board cubieboard");
+    for board in [OMAP3, AM335X] {
+        on(board, Model::CortexA8).says("debug clock", "sudo pmuboot install");
+        machine(board, Model::CortexA8, Probe { ticking: false, ..healthy() })
+            .says("debug clock", "sudo pmuboot install");
+    }
+    on("brcm,bcm2835", Model::Arm1176).says("Secure state", "pmuboot install");
+    on(A10, Model::CortexA8).says("Secure state", "pmuboot install");
     on("other", Model::CortexA7).with_psci("smc").says("cause: NIDEN is low", "wire");
     on("other", Model::Armv7).says("causes: Linux runs in Secure", "Non-secure");
     on("other", Model::Armv8).says("hypervisor", "HPMN");
 
     let module = Some(ModuleFacts { dbgauthstatus: Some("0x000000aa".into()), ..ModuleFacts::default() });
     Facts { module, ..on(OMAP3, Model::CortexA8) }.says("although", "JTAG");
-    assert!(diagnose(&on(OMAP3, Model::CortexA8)).ok);
 }
 
 #[test]
@@ -256,7 +298,7 @@ fn stopped_counters_get_a_remedy_that_this_level_allows() {
     let facts = machine(AM335X, Model::CortexA8, stopped.clone());
     facts.says("a program stopped them", "pmuctl restart").never_says("driver");
     facts.with_driver(&[]).says("PMU driver", "overlay");
-    let read_only = machine(PI_3, Model::Armv8, Probe { access: Level::Read, ..stopped });
+    let read_only = machine(PI_3, Model::Armv8, Probe { access: UserAccess::Read, ..stopped });
     read_only.says("stopped", "access full`, then `sudo pmuctl access read").never_says("pmuctl restart");
 }
 

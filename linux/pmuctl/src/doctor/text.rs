@@ -4,10 +4,15 @@ use std::io::{self, Write};
 
 use super::diagnosis::{CoreReport, Diagnosis};
 use crate::cpus::CpuList;
+use crate::refusal::Refusal;
+use crate::run::readiness::Readiness;
 use crate::table;
 
 pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
     let Diagnosis { kernel, machine, cores, .. } = diagnosis;
+    if let Some(run) = &diagnosis.run {
+        writeln!(out, "{}\n", outlook(run))?;
+    }
     writeln!(out, "Linux {kernel} on {machine}; pmuboot module {}", module(diagnosis))?;
     if let Some(firmware) = firmware(diagnosis) {
         writeln!(out, "pmuboot firmware {firmware}")?;
@@ -29,12 +34,37 @@ pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
     for note in &diagnosis.notes {
         writeln!(out, "\n{note}")?;
     }
-    let verdict = match (diagnosis.ok, cores.iter().any(|core| core.online && core.cause.is_some())) {
-        (true, false) => "Cycles count on every online core.",
-        (true, true) => "Cycles count on every online core, but some counts will be wrong: see above.",
-        (false, _) => "Cycles cannot be counted on at least one online core.",
+    let verdict = match &diagnosis.run {
+        _ if diagnosis.ok => "Cycles count on every online core.",
+        Some(Readiness { refusal: None, .. }) => {
+            "For now, a program that reads the counters itself needs `pmuctl run`."
+        }
+        _ if cores.iter().all(|core| core.counting || !core.online) => {
+            "Some counts will be wrong: see above."
+        }
+        _ => "Cycles cannot be counted on at least one online core.",
     };
     writeln!(out, "\n{verdict}")
+}
+
+/// What works with no change to the machine.
+fn outlook(run: &Readiness) -> String {
+    let mut text = match (&run.refusal, &run.coverage) {
+        (Some(Refusal { cause, remedy }), _) => {
+            format!("`pmuctl run` cannot serve yet: {cause}\n  remedy: {remedy}")
+        }
+        (None, coverage) => format!(
+            "`pmuctl run PROGRAM` will serve now, with no reboot. Counts are {}.",
+            coverage.as_deref().unwrap_or_default()
+        ),
+    };
+    if run.perf_counts {
+        text += "\n`pmuctl stat` and the library count through perf.";
+    }
+    if let Some(Refusal { cause, remedy }) = &run.events_refusal {
+        text += &format!("\nEvents do not work yet: {cause}\n  remedy: {remedy}");
+    }
+    text
 }
 
 pub fn module(diagnosis: &Diagnosis) -> String {

@@ -7,11 +7,11 @@ use pmuboot_counters::mmio::{self, Blocks, Remote};
 
 use super::devmem::DevMem;
 use super::snapshot::Snapshot;
+use crate::cores;
 use crate::cpus::SYSFS;
 use crate::events;
-use crate::machine::cores;
-use crate::machine::tree::Tree;
 use crate::wrong_call::WrongCall;
+use pmuboot_system::tree::Tree;
 
 const MAX_CORES: usize = 256;
 const BLOCK_BYTES: u64 = 4096;

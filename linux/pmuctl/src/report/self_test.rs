@@ -8,7 +8,7 @@ use pmuboot_counters::hardware::{Hardware, Register};
 use pmuboot_counters::{Access, Error, Model, Native, Pmu};
 use serde::{Deserialize, Serialize};
 
-use crate::machine::cores;
+use crate::cores;
 use crate::{isolate, setup};
 
 /// Longer than any idle state's least residency.
@@ -39,8 +39,8 @@ impl SelfTest {
 }
 
 fn registers(model: Model, pmu: Option<&Pmu>, may_select: bool) -> Vec<String> {
-    let machine = Native::user();
-    let raw = |register| (format!("{register:?}").to_uppercase(), machine.read(register));
+    let hardware = Native::user();
+    let raw = |register| (format!("{register:?}").to_uppercase(), hardware.read(register));
     let full = pmu.filter(|pmu| pmu.status().is_ok_and(|status| status.access == Access::Full));
     let mut values = Vec::new();
     match (model, full) {
@@ -51,14 +51,14 @@ fn registers(model: Model, pmu: Option<&Pmu>, may_select: bool) -> Vec<String> {
             values.extend(
                 [Register::Pmuserenr, Register::Pmcr, Register::Pmcntenset, Register::Pmovsclr].map(raw),
             );
-            let advertised = pmu.model().is_armv8().then(|| machine.common_events()).flatten();
+            let advertised = pmu.model().is_armv8().then(|| hardware.common_events()).flatten();
             values.extend(
                 ["PMCEID0".into(), "PMCEID1".into()].into_iter().zip(advertised.into_iter().flatten()),
             );
-            if let Some(controls) = may_select.then(|| setup::controls(&machine, pmu.model())).flatten() {
+            if let Some(controls) = may_select.then(|| setup::controls(&hardware, pmu.model())).flatten() {
                 values
                     .extend(pmu.model().has_modes().then(|| ("PMCCFILTR".into(), controls.pmccfiltr.into())));
-                let event = |index| (format!("PMEVTYPER{index}"), setup::event_type(&machine, index).into());
+                let event = |index| (format!("PMEVTYPER{index}"), setup::event_type(&hardware, index).into());
                 values.extend((0..PMCR::N.read(controls.pmcr)).map(event));
             }
         }

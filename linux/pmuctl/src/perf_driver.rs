@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::files::{entries, printable, value};
-use super::kernel::Kernel;
+use pmuboot_system::files::{entries, printable, value};
+use pmuboot_system::kernel::Kernel;
 
 #[derive(Clone, Debug, Default)]
 pub struct Perf {
