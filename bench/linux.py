@@ -9,7 +9,7 @@ from harness.virt import Virt
 from .firmware import INSTRUCTIONS_PER_TICK
 
 
-def _program() -> Path:
+def reads_program() -> Path:
     program, peer = scratch("reads"), fetched("libcpucycles/usr")
     run(
         *["aarch64-linux-gnu-gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-static", "-o", program],
@@ -21,7 +21,7 @@ def _program() -> Path:
 
 def cycle_reads() -> dict[str, int]:
     """Instructions for each method. perf's are measured without pmuboot, which displaces perf."""
-    files, costs = {"/bin/reads": _program()}, {}
+    files, costs = {"/bin/reads": reads_program()}, {}
     for firmware, methods in [
         (image("qemu-a53"), ["pmuboot", "libcpucycles"]),
         (None, ["perf-read", "perf-user-access"]),

@@ -1,15 +1,19 @@
-/* Prints the generic timer's ticks for one cycle read, by the method that is named. */
+/* Prints the generic timer's ticks for one cycle read, by the method that is named, or for running a command. */
 
 #include <cpucycles.h>
 #include <err.h>
 #include <linux/perf_event.h>
 #include <pmuboot.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+extern char **environ;
 
 enum { TURNS = 256, TRIALS = 32 };
 /* perf's format bits for the ARMv8 PMU, in config1. */
@@ -77,10 +81,17 @@ static inline uint64_t read_page(volatile struct perf_event_mmap_page *page)
 
 static uint64_t measure(const char *method)
 {
+	if (!strcmp(method, "raw"))
+		return MEASURE(READ_SYSTEM("pmccntr_el0"));
 	if (!strcmp(method, "pmuboot"))
 		return MEASURE(pmuboot_cycles());
 	if (!strcmp(method, "libcpucycles")) {
 		if (strcmp(cpucycles_implementation(), "arm64-pmc"))
+			errx(1, "libcpucycles picked %s", cpucycles_implementation());
+		return MEASURE(cpucycles());
+	}
+	if (!strcmp(method, "libcpucycles-unaided")) {
+		if (strcmp(cpucycles_implementation(), "arm64-vct"))
 			errx(1, "libcpucycles picked %s", cpucycles_implementation());
 		return MEASURE(cpucycles());
 	}
@@ -98,9 +109,29 @@ static uint64_t measure(const char *method)
 	errx(2, "no such method: %s", method);
 }
 
+static uint64_t ticks_to_run(char **command)
+{
+	uint64_t least = UINT64_MAX;
+	for (int trial = 0; trial < TRIALS / 4; trial++) {
+		pid_t child;
+		int status;
+		uint64_t began = READ_SYSTEM("cntvct_el0");
+		if (posix_spawnp(&child, *command, NULL, NULL, command, environ) || wait(&status) < 0 || status)
+			errx(1, "%s failed", *command);
+		uint64_t ticks = READ_SYSTEM("cntvct_el0") - began;
+		least = ticks < least ? ticks : least;
+	}
+	return least;
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 2)
-		errx(2, "usage: reads pmuboot|libcpucycles|perf-read|perf-user-access");
-	printf("%f\n", ((double)measure(argv[1]) - LEAST_TICKS(0)) / TURNS);
+	if (argc < 2)
+		errx(2, "usage: reads METHOD | time COMMAND | once | never");
+	if (!strcmp(argv[1], "time"))
+		printf("%lu\n", ticks_to_run(argv + 2));
+	else if (!strcmp(argv[1], "once"))
+		READ_SYSTEM("pmccntr_el0");
+	else if (strcmp(argv[1], "never"))
+		printf("%f\n", ((double)measure(argv[1]) - LEAST_TICKS(0)) / TURNS);
 }

@@ -9,10 +9,11 @@ import pytest
 from harness.assets import ARM64, scratch, shipped
 from harness.commands import image, run
 from harness.initramfs import initramfs
-from harness.linux import CPUS, Linux, command_line
+from harness.linux import CPUS, Linux, Result, command_line
 from harness.monitor import module_file
 from harness.pmuctl import QUICK, assert_refused, column, doctor, tools
 from harness.qemu import load
+from harness.readers import LOOP, NOT_SERVED, counts, readers
 from harness.virt import Virt
 
 SIGPIPE = 141
@@ -23,7 +24,7 @@ PROGRAMS = ["pmuctl", "pmuctl-armv7", "pmuctl-armv6"]
 
 
 def files():
-    return tools(ARM64) | {name: shipped(path) for name, path in FILES_32_BIT.items()}
+    return readers(ARM64) | {name: shipped(path) for name, path in FILES_32_BIT.items()}
 
 
 class TestFourCores:
@@ -49,6 +50,7 @@ class TestFourCores:
             "cause": None,
         }
         assert [{key: core[key] for key in expected} for core in report["cores"]] == [expected] * 4
+        assert (report["ok"], report["source"], report["run"]) == (True, "registers", None)
         assert "Cycles count on every online core" in linux.check(f"{program} doctor")
 
     def test_doctor_needs_neither_proc_nor_sys(self, linux):
@@ -61,7 +63,9 @@ class TestFourCores:
         assert column(report, "counting") == [True, False, False, True]
         assert "pmuctl restart" in report["cores"][1]["remedy"]
         assert re.search(r"^1 +stopped", linux.check("pmuctl read"), re.MULTILINE)
-        assert linux.probe() == ["counting", "frozen", "counting", "counting"]
+        assert linux.probe() == ["counting", "frozen", "frozen", "counting"]
+        warned = linux.run("taskset -c 1 pmuctl run true")
+        assert warned.status == 0 and "the counters are stopped" in warned.stderr
         linux.check("pmuctl restart", "nobody")
         assert linux.probe() == ["counting"] * 4
 
@@ -93,11 +97,21 @@ class TestFourCores:
         show = "taskset -c 1 meddle show"
         left = linux.check(f"taskset -c 1 meddle {action}; {show}")
         assert left != CLEAN
-        first, meddled = doctor(linux)["cores"][:2]
-        assert first["cause"] is None and named in meddled["cause"]
+        report = doctor(linux)
+        first, meddled = report["cores"][:2]
+        assert not report["ok"] and first["cause"] is None and named in meddled["cause"]
         assert "pmuctl restart" in meddled["remedy"]
         assert linux.check(show) == left
         assert linux.check(f"pmuctl restart --cpu 1 >/dev/null; {show}", "nobody") == CLEAN
+
+    def test_in_a_cpuset_only_its_cores_are_judged(self, linux):
+        enter = """mkdir -p /mnt; mount -t cgroup -o cpuset none /mnt; mkdir /mnt/two; cd /mnt/two
+            echo 2-3 >cpuset.cpus; echo 0 >cpuset.mems; echo $$ >tasks"""
+        report = json.loads(linux.check(f"{enter}; pmuctl doctor --json"))
+        assert report["ok"] and column(report, "cpu") == [2, 3]
+        inside = "echo $$ >/mnt/two/tasks; pmuctl"
+        assert linux.check(f"{inside} restart") == "cpu2-3: counting"
+        assert_refused(linux.run(f"{inside} read --cpu 0"), "cpuset has only cpu2-3", 2)
 
     def test_report_has_what_a_bug_report_needs_and_no_name(self, linux):
         text = linux.check("hostname secret-host; su nobody -c 'PATH=/bin pmuctl report'")
@@ -156,6 +170,11 @@ class TestExactCounts:
     def test_doctor_judges_events_by_instructions_where_they_count(self, linux):
         assert doctor(linux)["cores"][0]["test_event"] == "INST_RETIRED"
 
+    def test_run_only_executes_the_program(self, linux):
+        result = linux.run("pmuctl run --verbose grep TracerPid /proc/self/status", "nobody")
+        assert result.stdout.split() == ["TracerPid:", "0"] and "the core's" in result.stderr
+        assert min(counts(linux, "pmuctl run kinds-arm64 reads")) == LOOP
+
     def test_report_times_cycles_against_the_clock(self, linux):
         megahertz = re.search(r"(\d+) MHz", linux.check("pmuctl report"))[1]
         assert int(megahertz) == pytest.approx(1000, rel=0.01)
@@ -165,6 +184,9 @@ class TestExactCounts:
         for level in ("full", "read"):
             linux.check(f"pmuctl access {level}")
             assert column(doctor(linux), "divider") == [64]
+            assert "the core's" in linux.run("pmuctl run --verbose true").stderr
+        refused = linux.run("pmuctl access off; pmuctl run true; s=$?; pmuctl access full; exit $s")
+        assert_refused(refused, "pmuctl access full", NOT_SERVED)
         linux.check("rmmod pmuboot; meddle divide 0")
 
 
@@ -222,6 +244,8 @@ class TestNoPmu:
     def test_everything_says_that_there_is_no_pmu(self, linux):
         assert all("no PMU" in cause for cause in column(doctor(linux), "cause"))
         assert_refused(linux.run("pmuctl read"), "no PMU")
+        assert_refused(linux.run("pmuctl run true"), "pmu=on", NOT_SERVED)
+        assert doctor(linux)["source"] is None
         assert linux.run("insmod /pmuboot.ko").status != 0
         assert "no PMU" in linux.check("dmesg | grep pmuboot:")
 
@@ -247,6 +271,16 @@ class TestNoPmu:
         linux.check(f"devmem {debug + self.EDPRSR} 32 0")
         assert_refused(linux.run(f"{read} --rom {self.ROM:#x}"), "cpu0: the core is powered down")
         linux.check(f"devmem {debug + self.EDPRSR} 32 1")
+
+
+@pytest.mark.parametrize(("emulator", "build"), [("aarch64", "aarch64"), ("arm", "armv7")])
+def test_under_qemu_user_no_firmware_is_blamed(emulator, build):
+    pmuctl = [f"qemu-{emulator}", shipped(f"{build}/pmuctl")]
+    diagnosed, refused = (
+        run(*pmuctl, *words, check=False) for words in (["doctor"], ["run", "true"])
+    )
+    assert "qemu-user" in diagnosed.stdout and "install" not in diagnosed.stdout
+    assert_refused(Result(refused.returncode, "", refused.stderr), "pmuboot exec", NOT_SERVED)
 
 
 @pytest.mark.parametrize(("build", "arch"), [("aarch64", None), ("armv7", "v7"), ("armv6", "v6")])

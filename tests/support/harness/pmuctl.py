@@ -33,8 +33,9 @@ def doctor(linux: Linux, user: str = "nobody", program: str = "pmuctl") -> dict[
     result = linux.run(f"{program} doctor --json", user)
     assert result.stderr == ""
     report: dict[str, Any] = json.loads(result.stdout)
-    counting = all(core["counting"] for core in report["cores"] if core["online"])
-    assert result.status == (0 if counting else 1)
+    online = [core for core in report["cores"] if core["online"]]
+    assert report["ok"] == all(core["counting"] and not core["cause"] for core in online)
+    assert result.status == (0 if report["ok"] else 1)
     return report
 
 

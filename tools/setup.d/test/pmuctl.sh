@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# What the tests of pmuctl need.
+
+TEST+=(qemu-user)
