@@ -25,8 +25,10 @@ pub fn list() -> Result<()> {
             continue;
         }
         writeln!(out, "{model} (cpu{cpus})")?;
+        let aliases: Vec<_> = model.aliases().collect();
         let rows = model.events().map(|row| {
-            let alias = model.aliases().find(|(_, its)| its.event == row.event).map(|(alias, _)| alias);
+            let names = aliases.iter().filter(|(_, its)| its.event == row.event).map(|&(alias, _)| alias);
+            let alias = Some(names.collect::<Vec<_>>().join(",")).filter(|names| !names.is_empty());
             vec![
                 format!("{:#04x}", row.event.number()),
                 row.name.into(),

@@ -1,202 +1,209 @@
-//! `pmuctl stat`: what one core counts while a command runs on it.
+//! `pmuctl stat`: what is counted while a command runs.
 
+mod baseline;
 mod descendants;
-mod guard;
 mod histogram;
-mod load;
+mod input;
+mod interval;
+mod meter;
+mod options;
+mod output;
 mod passes;
+mod perf;
+mod print;
 mod ratios;
+mod registers;
 mod report;
 mod runner;
+mod source;
+mod topdown;
+mod worker;
 
-use std::ffi::OsString;
 use std::io;
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::value_parser;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pmuboot_counters::{Error, Model, Pmu, Status};
+use pmuboot_compare::PAST_LIMIT;
+use pmuboot_counters::Error;
 
 use crate::cpus::{self, CpuList, Cpus};
 use crate::machine::cores;
 use crate::machine::kernel::Kernel;
-use crate::machine::perf::Perf;
+use crate::wrong_call::WrongCall;
 use crate::{doctor, events, signals, table};
-use guard::Guard;
+use baseline::Baseline;
+use input::Input;
+use meter::{Cores, Meter, Rejection};
+pub use options::Options;
 use passes::Passes;
 use report::{Report, Series, Settings};
 use runner::Runner;
+use topdown::Method;
 
-const MAX_RUNS: i64 = 1_000_000;
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// Events to count besides cycles, as perf spells them, such as instructions:u,r03
-    #[arg(short, long, value_delimiter = ',')]
-    events: Vec<String>,
-    /// Measured runs, for each pass if the events need several
-    #[arg(short, long, value_name = "N", default_value_t = 10)]
-    #[arg(value_parser = value_parser!(u32).range(1..=MAX_RUNS))]
-    runs: u32,
-    /// Runs before those, which are not measured
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(0..=MAX_RUNS))]
-    warmup: u32,
-    /// The core to run on [default: the last that pmuctl may use]
-    #[arg(long, value_name = "N", value_parser = cpus::number)]
-    cpu: Option<usize>,
-    /// Print JSON, with every sample
-    #[arg(long, conflicts_with = "csv")]
-    json: bool,
-    /// Print CSV, one line a counter
-    #[arg(long)]
-    csv: bool,
-    /// Send the command's output to standard error instead of discarding it
-    #[arg(long)]
-    show_output: bool,
-    /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
-}
-
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let baseline = options.baseline.as_deref().map(Baseline::read).transpose()?;
+    let input = Input::open(options.input.as_deref(), options.prepare.is_some())?;
     let cpus = Cpus::now()?;
-    let cpu = options.cpu.or(cpus::allowed()?.iter().last()).context("there is no CPU to run on")?;
-    cpus.choose(Some(CpuList::from_iter([cpu])))?;
-    let mut pmu = open(cpu).map_err(|error| doctor::explain(&cpus, cpu).unwrap_or(error))?;
-    let mut passes = Passes::plan(&mut pmu, &options.events)?;
-    let status = pmu.status()?;
-
+    let cores = choose_cores(&cpus, options.cpu.clone())?;
     signals::defer_stops();
-    let guard = Guard::new(cpu, passes.each[0].events.len())?;
-    for leftover in guard.tidy() {
-        eprintln!("pmuctl: found and undone: {}", leftover.description());
+    let mut meter = source::open(&cpus, &cores, options.keep_disturbed)?;
+    let topdown = options.topdown.then(|| Method::choose(&*meter, &cores)).transpose()?;
+    let for_topdown = topdown.iter().flat_map(|method| method.events(cores.model)).collect();
+    let mut passes = Passes::plan(&*meter, cores.model, for_topdown, &options.events)?;
+    let mut report = heading(options, &cores, &*meter, &passes);
+    let cycles = format!("cycles{}", meter.modes().suffix());
+    // The events that only serve `--topdown` say why a command is slow, and not whether it is.
+    let named = passes.named.iter().map(|&event| events::name(cores.model, event));
+    let compared: Vec<String> = [cycles.clone()].into_iter().chain(named).collect();
+    if let Some(baseline) = &baseline {
+        baseline.check_overlap(&compared)?;
     }
-    let mut runner = Runner::new(&guard, cpu, &options.command, options.show_output)?;
-    let repeated = repeat(options, &mut pmu, &mut runner, &mut passes);
-    let strays = runner.strays();
-    drop(guard);
-    if strays > 0 {
-        let plural = if strays == 1 { "" } else { "es" };
-        eprintln!(
-            "pmuctl: the command left {strays} process{plural} running, whose work outlasts its samples"
-        );
-    }
-    repeated?;
+
+    repeat(options, Runner::new(options, input)?, &mut *meter, &mut passes)?;
+    let modes = meter.modes();
+    drop(meter);
     if let Some(cause) = passes.failure() {
-        return Err(no_sample(cause, &pmu, &cpus, cpu));
+        return Err(no_sample(cause, &cpus, &cores));
     }
     ensure!(!passes.cycles.is_empty(), "interrupted before the first sample");
+    sum_up(&mut report, &cycles, &passes);
+    report.topdown = topdown.map(|method| method.shares(|name| report.median(name, modes)));
+    report.comparison = baseline.map(|baseline| baseline.compare(&report, &compared, options.limit));
 
-    let report = sum_up(options, cpu, pmu.model(), status, &passes);
     let out = &mut io::stdout().lock();
     if options.json {
         table::json(out, &report)?;
     } else if options.csv {
-        report.csv(out)?;
+        print::csv(out, &report)?;
     } else {
-        report.text(out)?;
+        print::text(out, &report)?;
     }
-    warn(&report, &passes);
-    Ok(())
+    print::remarks(&mut io::stderr(), &report)?;
+    let slower = report.comparison.is_some_and(|comparison| comparison.is_past_limit());
+    Ok(if slower { ExitCode::from(PAST_LIMIT) } else { ExitCode::SUCCESS })
 }
 
-fn open(cpu: usize) -> Result<Pmu> {
-    cpus::pin(cpu).with_context(|| format!("cannot run on cpu{cpu}"))?;
-    ensure!(!Perf::is_exposed_now(), "perf is using the counters");
-    Ok(Pmu::open_registers()?)
+fn choose_cores(cpus: &Cpus, named: Option<CpuList>) -> Result<Cores> {
+    let list = match named {
+        Some(list) => cpus.choose(Some(list))?,
+        None => cpus::allowed()?.iter().last().into_iter().collect(),
+    };
+    if let Some(cpu) = list.iter().find(|&cpu| !cpus.online.contains(cpu)) {
+        bail!("cpu{cpu} is offline");
+    }
+    let first = list.iter().next().context("there is no CPU to run on")?;
+    let model = cores::model(first);
+    let (alike, others): (Vec<_>, Vec<_>) = list.iter().partition(|&cpu| cores::model(cpu) == model);
+    if let Some(&other) = others.first() {
+        bail!(WrongCall(format!(
+            "cpu{first} is a {model} and cpu{other} a {}, whose counts cannot be added; choose one kind, \
+             such as --cpu {}",
+            cores::model(other),
+            CpuList::from_iter(alike)
+        )));
+    }
+    Ok(Cores { list, first, model })
 }
 
-/// Records each measured run that ends before any Ctrl-C. Passes take turns, so that a drift touches
-/// them alike.
-fn repeat(options: &Options, pmu: &mut Pmu, runner: &mut Runner, passes: &mut Passes) -> Result<()> {
+/// Records each measured run that ends before any Ctrl-C.
+fn repeat(options: &Options, mut runner: Runner, meter: &mut dyn Meter, passes: &mut Passes) -> Result<()> {
     let style =
         ProgressStyle::with_template("{msg:10} [{bar:30}] {pos}/{len}, {eta} left")?.progress_chars("=> ");
-    let (warmup, count) = (u64::from(options.warmup), passes.each.len() as u64);
-    let turns = warmup + u64::from(options.runs) * count;
+    let (warmup, runs) = (options.warmup as usize, options.runs as usize);
     // It draws only on a terminal, and only between samples.
-    let progress = ProgressBar::new(turns).with_style(style).with_finish(ProgressFinish::AndClear);
-    for turn in 0..turns {
-        let measured = turn.checked_sub(warmup).map(|turn| (turn % count) as usize);
-        progress.set_message(if measured.is_some() { "measuring" } else { "warming up" });
-        // If access has gone, the run says so too, and the samples before it are kept.
-        let selected = pmu.select(&passes.each[measured.unwrap_or(0)].events);
-        let Some(mut run) = runner.run(pmu)? else { break };
-        run.sample = selected.and(run.sample);
-        if let Some(pass) = measured {
-            passes.record(pass, run);
+    let progress = ProgressBar::new((warmup + runs * passes.each.len()) as u64)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    progress.set_message("warming up");
+    for _ in 0..warmup {
+        if runner.run(meter, &passes.each[0].events)?.is_none() {
+            return Ok(());
         }
         progress.inc(1);
     }
+    progress.set_message("measuring");
+    while let Some(pass) = passes.next(runs) {
+        let Some(run) = runner.run(meter, &passes.each[pass].events)? else { break };
+        passes.record(pass, run);
+        progress.set_position((warmup + passes.settled()) as u64);
+    }
     Ok(())
 }
 
-fn sum_up(options: &Options, cpu: usize, model: Model, status: Status, passes: &Passes) -> Report {
-    let names = passes.each.iter().flat_map(|pass| &pass.events).map(|&event| events::name(model, event));
-    let names: Vec<String> = names.collect();
-    let counts = passes.each.iter().flat_map(|pass| &pass.counts);
-    let series = [("cycles", &passes.cycles)].into_iter().chain(names.iter().map(String::as_str).zip(counts));
-    let results: Vec<Series> =
-        series.filter_map(|(name, counts)| Series::new(name, counts.clone())).collect();
-    let rejections = || passes.each.iter().flat_map(|pass| &pass.rejections);
-    let kernel = Kernel::now();
+/// What is known before the first run.
+fn heading(options: &Options, cores: &Cores, meter: &dyn Meter, passes: &Passes) -> Report {
+    let (kernel, status) = (Kernel::now(), meter.status());
+    let events = passes.each.iter().flat_map(|pass| &pass.events);
     Report {
         command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-        cpu,
-        core: cores::model(cpu).name(),
+        cpu: cores.first,
+        cpus: cores.list.iter().collect(),
+        core: cores.model.name(),
         kernel: kernel.release,
         machine: kernel.machine,
-        scope: "core",
-        accepted: passes.cycles.len(),
-        rejected: rejections().count(),
-        rejections: report::tally(rejections()),
-        disturbed: passes.disturbances.as_ref().map(Vec::len),
-        passes: passes.each.len(),
-        ratios: ratios::among(|name| Some(results.iter().find(|series| series.name == name)?.median)),
-        results,
+        source: meter.source(),
+        scope: meter.source().scope(),
         settings: Settings {
             runs: options.runs,
             warmup: options.warmup,
-            events: names,
-            access: status.access.name(),
-            divider: status.divider,
+            events: events.map(|&event| events::name(cores.model, event)).collect(),
+            access: status.map(|status| status.access.name()),
+            divider: status.map_or(1, |status| status.divider),
         },
+        passes: passes.each.len(),
+        ..Report::default()
     }
 }
 
-fn warn(report: &Report, passes: &Passes) {
-    let Report { cpu, accepted, .. } = report;
-    match passes.disturbances.as_deref() {
-        Some([]) => {}
-        Some(shares) => eprintln!(
-            "pmuctl: warning: other tasks took up to {:.0}% of cpu{cpu} in {} of {accepted} runs, and \
-             their work is in the counts; stop them, or choose another core with --cpu",
-            100.0 * shares.iter().copied().fold(0.0, f64::max),
-            shares.len()
-        ),
-        None => eprintln!("pmuctl: warning: without /proc, other tasks' share of cpu{cpu} cannot be told"),
+fn sum_up(report: &mut Report, cycles: &str, passes: &Passes) {
+    let names = report.settings.events.iter().map(String::as_str);
+    let counts = passes.each.iter().flat_map(|pass| &pass.counts);
+    let series = [(cycles, &passes.cycles)].into_iter().chain(names.zip(counts));
+    report.results = series.filter_map(|(name, counts)| Series::new(name, counts.clone())).collect();
+    for cause in passes.each.iter().flat_map(|pass| &pass.rejections) {
+        *report.rejections.entry(cause.to_string()).or_default() += 1;
+        report.rejected += 1;
     }
-    if report.results.len() > 1 && report.results[1..].iter().all(|series| series.max == 0) {
-        eprintln!("pmuctl: no event was counted; `pmuctl doctor` says whether events count at all");
-    }
+    report.accepted = passes.cycles.len();
+    report.disturbed = passes.disturbed;
+    report.exit_statuses = passes.exit_statuses.clone();
+    report.ratios = ratios::among(|name| Some(report.series(name)?.median));
 }
 
-fn no_sample(cause: Error, pmu: &Pmu, cpus: &Cpus, cpu: usize) -> anyhow::Error {
+fn no_sample(cause: Rejection, cpus: &Cpus, cores: &Cores) -> anyhow::Error {
+    let Cores { list, first, .. } = cores;
+    let diagnosis = || doctor::explain(cpus, *first).map(|why| why.to_string());
     let advice = match cause {
-        Error::Reset => format!(
-            "Either the core powers down while the command sleeps (see {}/cpu{cpu}/cpuidle/state*/disable), \
+        Rejection::Disturbed => format!(
+            "Stop the other tasks, choose a quieter core than cpu{list} with --cpu, or run as root, which lets \
+             a brief command go first. --keep-disturbed accepts counts that hold their work"
+        ),
+        Rejection::Multiplexed => {
+            format!("Stop the other user of perf, count fewer events, or keep the command on cpu{list}")
+        }
+        Rejection::Uncounted => {
+            "Leave out the set-user-ID program, such as sudo, and run pmuctl as root".into()
+        }
+        Rejection::Counters(Error::Reset) => format!(
+            "Either the core powers down while the command sleeps (see {}/cpu{first}/cpuidle/state*/disable), \
              or the command programs the PMU itself",
             cpus::SYSFS
         ),
-        Error::Migrated => {
+        Rejection::Counters(Error::Migrated) => {
             "The command and its children must not change their CPU affinity: use --cpu".into()
         }
-        Error::Stopped if pmu.status().is_ok_and(|status| status.ticking) && !Perf::is_exposed_now() => {
-            "The command itself stops them, as many benchmarks do when they end: use the figures that it \
-             prints. They are running again"
+        Rejection::Counters(Error::Overflowed) => {
+            "The command kept pmuctl from looking at the counters, as a real-time loop does: run pmuctl as \
+             root, and the command at a priority below 99"
                 .into()
         }
-        _ => doctor::explain(cpus, cpu)
-            .map_or(format!("`pmuctl doctor` says who holds cpu{cpu}'s counters"), |why| why.to_string()),
+        Rejection::Counters(Error::Stopped) => diagnosis().unwrap_or(
+            "The command itself stops them, as many benchmarks do when they end: use the figures that it \
+             prints. They are running again"
+                .into(),
+        ),
+        _ => diagnosis().unwrap_or(format!("`pmuctl doctor` says who holds cpu{first}'s counters")),
     };
     anyhow!("every sample was rejected: {cause}\n{advice}")
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 const IPC: &str = "instructions per cycle";
 /// A name, what is counted, and what it is a part of. Of several rows with one name, the first that can
 /// be had serves.
-const RATIOS: [(&str, &str, &str); 14] = [
+const RATIOS: &[(&str, &str, &str)] = &[
     (IPC, "INST_RETIRED", "cycles"),
     (IPC, "INST_RETIRED", "CPU_CYCLES"),
     ("branch miss rate", "BR_MIS_PRED_RETIRED", "BR_RETIRED"),
@@ -13,6 +13,7 @@ const RATIOS: [(&str, &str, &str); 14] = [
     ("branch miss rate", "BR_MIS_PRED", "BR_RETIRED"),
     ("branch miss rate", "BR_MIS_PRED", "PC_WRITE_RETIRED"),
     ("L1 data cache miss rate", "L1D_CACHE_REFILL", "L1D_CACHE"),
+    ("L1 data cache read miss rate", "L1D_CACHE_REFILL_RD", "L1D_CACHE_RD"),
     ("L1 instruction cache miss rate", "L1I_CACHE_REFILL", "L1I_CACHE"),
     ("L2 cache miss rate", "L2D_CACHE_REFILL", "L2D_CACHE"),
     ("L3 cache miss rate", "L3D_CACHE_REFILL", "L3D_CACHE"),

@@ -20,16 +20,23 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// The caller is pinned to `cpu`, and will program this many event counters.
-    pub fn new(cpu: usize, counters: usize) -> Result<Self, Error> {
-        let pmu = Pmu::open_registers()?;
+    /// The caller is pinned to `cpu`.
+    pub fn new(cpu: usize) -> Result<Self, Error> {
+        let mut pmu = Pmu::open_registers()?;
+        pmu.keep_disturbed(true);
         let mut guard = Self { cpu, setup: Setup::now(), pmu, saved: None };
         if guard.may_write() {
             let found = setup::controls(&Native::user(), guard.pmu.model());
             guard.setup.divider = found.map(|found| clean::divides(found.pmcr));
-            guard.saved = (counters > 0).then(|| Saved::new(Native::user(), counters));
         }
         Ok(guard)
+    }
+
+    /// The caller will program this many event counters, and later no more than at first.
+    pub fn save(&mut self, counters: usize) {
+        if counters > 0 && self.saved.is_none() && self.may_write() {
+            self.saved = Some(Saved::new(Native::user(), counters));
+        }
     }
 
     fn may_write(&self) -> bool {
