@@ -92,6 +92,7 @@ models! {
     CortexX2 "Cortex-X2", parts 0xD48, idcodes [], 6 counters, Later;
     CortexX3 "Cortex-X3", parts 0xD4E, idcodes [], 6 counters, Later;
     CortexX4 "Cortex-X4", parts 0xD82, idcodes [], 6 counters, Later;
+    CortexX925 "Cortex-X925", parts 0xD85, idcodes [], 6 counters, Later;
     NeoverseN1 "Neoverse N1", parts 0xD0C, idcodes [0x0C], 6 counters, V3p1;
     NeoverseN2 "Neoverse N2", parts 0xD49, idcodes [], 6 counters, Later;
     NeoverseN3 "Neoverse N3", parts 0xD8E, idcodes [], 6 counters, Later;

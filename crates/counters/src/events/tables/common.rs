@@ -156,7 +156,6 @@ pub const EXTENDED: &[EventInfo] = table! {
     0x400A L2I_CACHE_LMISS "slow level 2 cache misses for instructions"
     0x400B L3D_CACHE_LMISS_RD "slow level 3 cache read misses"
     0x400C TRB_WRAP "wraps of the trace buffer"
-    0x400E TRB_TRIG "triggers of the trace buffer"
     0x4010 TRCEXTOUT0 "trace output 0"
     0x4011 TRCEXTOUT1 "trace output 1"
     0x4012 TRCEXTOUT2 "trace output 2"
