@@ -54,7 +54,7 @@ def beside(linux: Linux, command: str) -> Iterator[None]:
 
 
 def gate(linux: Linux, times: int, user: str) -> tuple[list[int], list[int]]:
-    """`--limit 3`'s statuses beside a busy task: for an unchanged gzip, and one with 5% more to do."""
+    """`--limit 3`'s statuses beside a busy task: for the same gzip, and for 5% more input."""
     measure = "pmuctl stat -r 5 -e instructions:u --input"
     linux.check(
         "cd $(mktemp -d); rm -f /tmp/gate-$(id -u); ln -s $PWD /tmp/gate-$(id -u)\n"
