@@ -6,8 +6,7 @@ use anyhow::Result;
 use pmuboot_counters::{Event, Model};
 
 use crate::cpus::{CpuList, Cpus};
-use crate::machine::cores;
-use crate::table;
+use crate::{cores, table};
 
 /// The table's name for an event, or else its number; then `:u` or `:k`.
 pub fn name(model: Model, event: Event) -> String {

@@ -7,10 +7,10 @@ use pmuboot_abi::pmu::{CYCLE_COUNTER, PMCR, PMEVTYPER};
 use pmuboot_boards::Board;
 use pmuboot_counters::Model;
 use pmuboot_counters::hardware::{Hardware, Register};
+use pmuboot_system::firmware::Firmware;
+use pmuboot_system::kernel::Kernel;
 
-use crate::machine::cores;
-use crate::machine::firmware::Firmware;
-use crate::machine::kernel::Kernel;
+use crate::cores;
 use crate::module::Module;
 
 /// What a core starts with on this machine.

@@ -26,12 +26,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pmuboot_compare::PAST_LIMIT;
 use pmuboot_counters::Error;
+use pmuboot_system::kernel::Kernel;
 
 use crate::cpus::{self, CpuList, Cpus};
-use crate::machine::cores;
-use crate::machine::kernel::Kernel;
 use crate::wrong_call::WrongCall;
-use crate::{doctor, events, signals, table};
+use crate::{cores, doctor, events, signals, table};
 use baseline::Baseline;
 use input::Input;
 use meter::{Cores, Meter, Rejection};

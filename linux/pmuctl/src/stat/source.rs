@@ -6,14 +6,14 @@
 use anyhow::{Context, Result};
 use pmuboot_counters::perf::{Unit, units};
 use pmuboot_counters::{Access, Event, Modes, Pmu};
+use pmuboot_system::firmware::Firmware;
 
 use super::meter::{Cores, Meter};
 use super::perf::PerfMeter;
 use super::registers::RegisterMeter;
 use crate::cpus::{self, Cpus};
 use crate::doctor;
-use crate::machine::firmware::Firmware;
-use crate::machine::perf::Perf;
+use crate::perf_driver::Perf;
 
 /// Leaves the calling thread on `cores`.
 pub fn open(cpus: &Cpus, cores: &Cores, keep_disturbed: bool) -> Result<Box<dyn Meter>> {

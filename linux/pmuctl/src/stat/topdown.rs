@@ -5,10 +5,10 @@
 
 use anyhow::{Context, Result};
 use pmuboot_counters::{Event, Model};
+use pmuboot_system::cores;
 
 use super::meter::{Cores, Meter};
 use super::report::Share;
-use crate::machine::cores;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {

@@ -7,7 +7,7 @@ use pmuboot_counters::hardware::{Hardware, Register};
 use pmuboot_counters::{Access, Error, Model, Native, Pmu};
 
 use crate::cpus;
-use crate::machine::perf::Perf;
+use crate::perf_driver::Perf;
 use crate::saved::Saved;
 use crate::setup::{self, Setup};
 

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use pmuboot_system::files::entries;
 use rustix::process::{Pid, getpid};
 
 use crate::cpus::CpuList;
-use crate::machine::files::entries;
 use crate::stat::meter::Usage;
 
 /// Other tasks may have one part in this many of the command's time in user mode.

@@ -10,8 +10,7 @@ use pmuboot_counters::{Error, Event, Measurement, Pmu, Sample};
 
 use super::guard::Guard;
 use super::priority;
-use crate::cpus;
-use crate::machine::cores;
+use crate::{cores, cpus};
 
 /// Often enough that no 32-bit counter can lap.
 const UPDATE_PERIOD: Duration = Duration::from_millis(100);
