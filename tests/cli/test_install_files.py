@@ -2,15 +2,17 @@
 upgrade from an earlier release."""
 
 import fcntl
+import itertools
 import os
 import shutil
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
 from harness.assets import ROOT, shipped
 from harness.cards import fill, inspect, kernel, snapshot, tree
-from harness.commands import pmuboot
+from harness.commands import pmuboot, run
 from harness.debian_root import in_namespace
 
 RELEASED = ROOT / "tests/support/fixtures/version-1"
@@ -18,7 +20,6 @@ MENU = b"label a\n linux /Image\n"
 FOLDERS = {
     "rpi3": {"config.txt": b"arm_64bit=1\n", "kernel8.img": kernel()},
     "rpi5": {"config.txt": b"", "kernel8.img": kernel()},
-    "omap3": snapshot(RELEASED / "omap3/original"),
     "armv8-el2": {"extlinux/extlinux.conf": MENU, "Image": kernel()},
     "uefi": {"EFI/debian/grub.cfg": b"source custom.cfg\n", "EFI/debian/custom.cfg": b"a\n"},
 }
@@ -93,12 +94,72 @@ def test_an_install_that_runs_out_of_space_leaves_nothing(board, tmp_path):
     assert "No space left" in said and left == files
 
 
-def test_a_hook_on_a_full_disk_takes_our_lines_out(tmp_path):
-    files = fill(tmp_path / "boot", FOLDERS["rpi5"])
-    script = """$pmuboot install --board rpi5 .; echo >>kernel8.img; leave 0
-        if $pmuboot install --hook= --board rpi5 .; then exit 1; fi"""
+def test_an_uninstall_that_is_killed_on_a_full_disk_is_finished_by_the_next(tmp_path):
+    files = fill(tmp_path / "boot", FOLDERS["rpi3"])
+    script = f"""$pmuboot install --board rpi3 .; echo a=1 >>config.txt; leave 0
+        if {" ".join(killed_at("ftruncate", 1))} $pmuboot uninstall .; then exit 1; fi
+        $pmuboot uninstall ."""
     left = on_a_small_disk(tmp_path / "boot", script)[1]
-    assert left["config.txt"] == b"" and set(left) == {*files, "pmuboot-rpi5.list"}
+    assert left == files | {"config.txt": b"arm_64bit=1\na=1\n"}
+
+
+@pytest.mark.parametrize("board", ["rpi5", "armv8-el2"])
+def test_an_install_that_fails_leaves_the_one_before_it(board, tmp_path):
+    fill(tmp_path / "boot", FOLDERS[board])
+    pmuboot("install", "--board", board, "--access", "read", tmp_path / "boot")
+    script = f"leave 65536; if $pmuboot install --board {board} --access full .; then exit 1; fi"
+    said, left = on_a_small_disk(tmp_path / "boot", script)
+    assert "No space left" in said and left == snapshot(tmp_path / "boot")
+
+
+@pytest.mark.parametrize("board", ["rpi5", "armv8-el2"])
+def test_a_hook_on_a_full_disk_deselects_and_makes_room(board, tmp_path):
+    files = fill(tmp_path / "boot", FOLDERS[board])
+    script = f"""mkdir -p ../root/boot; mount --bind . ../root/boot
+        $pmuboot install --board {board} --root ../root; leave 0
+        $pmuboot install --hook=kernel --root ../root"""
+    left = on_a_small_disk(tmp_path / "boot", script)[1]
+    assert left == files | {f"pmuboot-{board}.list": ANY}
+
+
+def killed_at(call, nth):
+    """The start of a command that is killed as it makes a system call for the nth time."""
+    return ["strace", "-o/dev/null", f"-etrace={call}", f"-einject={call}:signal=KILL:when={nth}"]
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+@pytest.mark.parametrize("board", ["rpi5", "armv8-el2", "uefi"])
+def test_a_kill_after_any_step_leaves_a_kernel_and_then_no_trace(board, command, tmp_path):
+    fill(tmp_path / "boot", FOLDERS[board])
+    before = tree(tmp_path)
+    words = ["--board", board, "--root", tmp_path]
+    for nth in itertools.count(1):
+        if command == "uninstall":
+            pmuboot("install", *words)
+        done = run(*killed_at("fsync", nth), shipped("pmuboot"), command, *words, check=False)
+        now = snapshot(tmp_path / "boot")
+        assert all(content in now[name] for name, content in FOLDERS[board].items())
+        assert (
+            b"/pmuboot-Image" not in now.get("extlinux/extlinux.conf", b"")
+            or "pmuboot-Image" in now
+        )
+        pmuboot("uninstall", *words)
+        assert tree(tmp_path) == before, nth
+        if done.returncode == 0:
+            break
+    assert nth > 1
+
+
+@pytest.mark.parametrize(("board", "name"), [("rpi3", "config.txt"), ("rpi5", "kernel8.img")])
+def test_a_file_that_is_changed_keeps_its_owner_and_mode(board, name, tmp_path):
+    fill(tmp_path, FOLDERS[board])
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getgroups()[-1])
+    os.chown(tmp_path / name, *owner)
+    (tmp_path / name).chmod(0o640)
+    for command in "install", "uninstall":
+        pmuboot(command, "--board", board, tmp_path)
+        found = (tmp_path / name).stat()
+        assert (found.st_uid, found.st_gid, found.st_mode & 0o777) == (*owner, 0o640)
 
 
 UNUSUAL = {
@@ -120,8 +181,6 @@ def test_a_config_txt_that_install_would_refuse_can_still_be_uninstalled(text, a
 OF_VERSION_1 = {
     ".": {"rpi3": "pmuboot-rpi3.bin"},
     "two-pis": {"rpi3": "pmuboot-rpi3.bin", "rpi1": "pmuboot-rpi1.bin"},
-    "omap3": {"omap3": "u-boot.img"},
-    "am335x": {"am335x": "u-boot.img"},
 }
 
 
@@ -140,7 +199,7 @@ def test_what_version_1_installed_is_upgraded_and_restored(name, upgrade, tmp_pa
     shutil.copytree(RELEASED / name / "original", fresh)
     for board, file in OF_VERSION_1[name].items() if upgrade else []:
         for folder in old, fresh:
-            pmuboot("install", "--board", board, "--divider", folder)
+            pmuboot("install", "--board", board, "--divider", "--access=full", folder)
         assert inspect(old / file)["divider"]
     assert not upgrade or unordered(old) == unordered(fresh)
     for board in OF_VERSION_1[name]:

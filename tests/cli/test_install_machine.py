@@ -1,7 +1,9 @@
 """`install` with no arguments, on systems that show what their machines would; and the routes
-through GRUB, systemd-boot and `extlinux.conf`."""
+through UEFI."""
 
 import platform
+import re
+import shutil
 import struct
 
 import pytest
@@ -9,8 +11,11 @@ import pytest
 from harness.assets import ROOT, fetched
 from harness.cards import Z_IMAGE, fill, inspect, kernel, snapshot, tree
 from harness.commands import image, pmuboot, run
+from harness.packaged_root import PackagedRoot
+from harness.uefi import GUID
 
-SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+VARIABLES = "sys/firmware/efi/efivars"
+SECURE_BOOT = f"{VARIABLES}/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 DRIVER = "EFI/systemd/drivers/pmubootaa64.efi"
 APPLICATION = "EFI/pmuboot/pmuboot.efi"
 
@@ -40,17 +45,24 @@ GRUB = {
 U_BOOT = kernel().replace(b"Linux version", b"U-Boot 2023.0")
 FEDORA = GRUB | under("boot/efi", CARD | {"kernel8.img": U_BOOT})
 PI_UEFI = GRUB | under("boot/efi", {"config.txt": b"armstub=a.fd", "a.fd": bytes(1 << 20)})
-TI = under("boot/uboot", snapshot(ROOT / "tests/support/fixtures/version-1/am335x/original"))
+BEHIND_U_BOOT = MENU | under("boot/firmware", CARD | {"kernel8.img": U_BOOT})
+OWN_TREE = {"boot/extlinux/extlinux.conf": b"label a\n linux /Image\n fdtdir /dtbs\n"}
 
 CHOSEN = {
-    "Pi Zero W": (machine("raspberrypi,model-zero-w", "brcm,bcm2835") | PI_OS, "", "rpi1"),
+    "Pi Zero W": (
+        machine("raspberrypi,model-zero-w", "brcm,bcm2835") | PI_OS,
+        "--access full",
+        "rpi1",
+    ),
     "Pi 3": (PI_3 | PI_OS, "", "rpi3"),
     "Pi 3, mounted at /boot": (PI_3 | under("boot", CARD), "", "rpi3"),
     "Zero 2 W": (ZERO_2 | PI_OS, "", "rpi3"),
     "Pi 4": (PI_4 | PI_OS, "", "rpi4"),
     "Pi 4, sharing": (PI_4 | PI_OS, "--share", "rpi4"),
     "Pi 5": (PI_5 | PI_OS, "", "rpi5"),
-    "Pi 4, Fedora": (PI_4 | FEDORA, "", "rpi4"),
+    "Pi 3, U-Boot passes its tree on": (PI_3 | BEHIND_U_BOOT, "", "rpi3"),
+    "Pi 3, U-Boot loads another tree": (PI_3 | BEHIND_U_BOOT | OWN_TREE, "", "armv8-el2"),
+    "Pi 4, Fedora": (PI_4 | FEDORA, "", "uefi"),
     "Pi 4, Fedora, sharing": (PI_4 | FEDORA, "--share", "uefi"),
     "Pi 5, Fedora": (PI_5 | FEDORA, "", "uefi"),
     "Pi 4 with EDK2": (PI_4 | PI_UEFI, "", "uefi"),
@@ -58,7 +70,6 @@ CHOSEN = {
     "UEFI beside a menu": (ROCK | GRUB | MENU, "", "uefi"),
     "RK3588": (ROCK | MENU, "", "armv8-el2"),
     "ZynqMP": (machine("xlnx,zynqmp-zcu102", "xlnx,zynqmp") | MENU, "", "armv8-el2"),
-    "BeagleBone": (machine("ti,am335x-bone", "ti,am33xx") | TI, "", "am335x"),
 }
 
 
@@ -70,7 +81,7 @@ def test_install_finds_the_board_and_its_folder_and_says_so(files, options, boar
     said = pmuboot("install", *options.split(), "--root", tmp_path).stdout.splitlines()
     assert said[0].startswith(f"chose {board} in {tmp_path}/boot")
     assert said[-1].startswith(f"{board} is installed")
-    assert ("KVM" in said[-2] and "perf" in said[-2]) == (board not in ("rpi1", "am335x"))
+    assert ("KVM" in said[-2] and "perf" in said[-2]) == (board != "rpi1")
     pmuboot("uninstall", "--root", tmp_path)
     assert tree(tmp_path) == before
 
@@ -83,9 +94,9 @@ UNSERVED = {
     "no card mounted": (PI_4 | {"boot/config.txt": PI_OS["boot/config.txt"]}, "mount it"),
     "no boot loader": (ROCK, "cannot serve radxa,rock-5b"),
     "ARMv7": (machine("fsl,imx6q") | MENU | {"boot/Image": Z_IMAGE}, "32-bit"),
-    "Cubieboard": (machine("allwinner,sun4i-a10") | MENU, "docs/boards/cubieboard.md"),
+    "Cubieboard": (machine("allwinner,sun4i-a10") | MENU, "image --board cubieboard"),
     "an unknown script": (ROCK | {"boot/boot.scr": b"booti"}, "boot.scr"),
-    "pacman": (PI_5 | PI_OS | {"etc/pacman.conf": b""}, "pacman runs no hooks"),
+    "too many cores": (GRUB | {"sys/devices/system/cpu/possible": b"0-383\n"}, "384 cores"),
     "Secure Boot": (GRUB | {SECURE_BOOT: b"\6\0\0\0\1"}, "Secure Boot is on"),
     "a guest, by ACPI": (GRUB | {"sys/firmware/acpi/tables/FACP": bytes(129) + b"\3"}, "virtual"),
     "a guest": (ROCK | MENU | {"sys/firmware/devicetree/base/psci/method": b"hvc\0"}, "virtual"),
@@ -96,11 +107,34 @@ UNSERVED = {
 
 
 @pytest.mark.parametrize(("files", "cause"), UNSERVED.values(), ids=UNSERVED)
-def test_a_machine_that_cannot_be_served_is_told_why_and_of_the_module(files, cause, tmp_path):
+def test_a_machine_that_cannot_be_served_is_told_why_and_what_serves(files, cause, tmp_path):
     fill(tmp_path, files)
     done = pmuboot("install", "--root", tmp_path, check=False)
-    assert done.returncode == 1 and cause in done.stderr and "module" in done.stderr
+    assert done.returncode == 1 and cause in done.stderr and "`pmuctl run`" in done.stderr
     assert snapshot(tmp_path) == files
+
+
+def test_the_guides_commands_do_what_it_says(tmp_path):
+    """All but apt's, whose package is for ARM: test_packages.py has that."""
+    root = PackagedRoot(tmp_path)
+    fill(tmp_path, PI_5 | PI_OS | under("mnt", PI_OS) | under("media/card", CARD))
+    before = tree(root.boot)
+    root.program("sudo", '"$@"')
+    pages = "".join((ROOT / f"docs/guide/{name}.md").read_text() for name in ("install", "recover"))
+    ends = []
+    for block in re.findall(r"```sh\n(sudo pmuboot.*?)```", pages, re.S):
+        if "uninstall" in block:
+            root.sh("pmuboot install; pmuboot install --board rpi5 /media/card")
+        ends.append(root.sh(block).splitlines()[-1].partition(",")[0])
+        root.sh("pmuboot uninstall")
+        assert tree(root.boot) == before
+    installed, trial, gone = (
+        "rpi5 is installed",
+        "rpi5 is set up for a trial",
+        "pmuboot is uninstalled",
+    )
+    assert ends == [installed, trial, installed, installed, gone, gone]
+    assert snapshot(tmp_path / "media/card") == CARD
 
 
 def test_wrong_calls(tmp_path):
@@ -128,6 +162,26 @@ def test_no_link_in_the_root_leads_to_this_machines_files(tmp_path):
     pmuboot("install", "--root", root)
     assert not list(outside.iterdir())
     assert (root / str(outside).lstrip("/") / "kernel/postinst.d/zzz-pmuboot").is_file()
+
+
+@pytest.mark.parametrize(
+    ("files", "link"),
+    [
+        (ROCK | MENU, "boot/Image"),
+        (ROCK | MENU, "boot/extlinux/extlinux.conf"),
+        (GRUB | {"boot/grub/custom.cfg": b"a\n"}, "boot/grub/custom.cfg"),
+    ],
+)
+def test_nor_does_one_in_the_boot_folder(files, link, tmp_path):
+    root, outside = tmp_path / "root", tmp_path / "outside"
+    outside.write_bytes(b"this machine's")
+    inside = fill(root, files | {str(outside).lstrip("/"): files[link]})
+    (root / link).unlink()
+    (root / link).symlink_to(outside)
+    pmuboot("install", "--root", root)
+    assert outside.read_bytes() == b"this machine's"
+    pmuboot("uninstall", "--root", root)
+    assert snapshot(root) == inside | {link: b"this machine's"}
 
 
 @pytest.mark.parametrize("custom", [None, b"", b"menuentry a { b }", b"a\r\n"])
@@ -176,43 +230,87 @@ def test_a_trial_under_uefi_has_its_marker_and_can_be_made_to_last(tmp_path):
     assert "to stay" in pmuboot("install", "--try", "--root", tmp_path, check=False).stderr
 
 
-MENUS = {
-    "the first": ("label a\n kernel /Image\n append x\nlabel b\n kernel /b", "/pmuboot-Image"),
-    "named": (
-        "DEFAULT c d\nLABEL b\nLINUX /b\nLABEL c d\nLINUX /Image\nappend x",
-        "/pmuboot-Image",
-    ),
-    "marked": (
-        "default b\r\nlabel b\r\nlinux /b\r\nlabel a\r\nmenu default\r\nlinux /boot/Image\r\n"
-        "append x\r\ntimeout 1\r\n",
-        "/boot/pmuboot-Image",
-    ),
-    "relative": ("label a\n\tlinux ../Image\n\n\t# a b\n\tappend x\n", "../pmuboot-Image"),
-}
+class Booting:
+    """A system with systemd under UEFI, whose boots do what pmuboot.efi's would."""
+
+    def __init__(self, path):
+        self.root = PackagedRoot(path)
+        fill(path, ROCK | GRUB | {"run/systemd/system/a": b""})
+        self.marker = path / "boot/efi/EFI/pmuboot/try"
+
+    def lasts(self):
+        return (self.root.boot / "efi" / APPLICATION).read_bytes() == image("uefi").read_bytes()
+
+    def come_up(self, variable, text):
+        for old in self.root.path.glob("sys/firmware/efi/efivars/Pmuboot*"):
+            old.unlink()
+        fill(self.root.path, {f"{VARIABLES}/Pmuboot{variable}-{GUID}": b"\6\0\0\0" + text})
+        self.root.run_unit("confirm", "ExecStart")
 
 
-@pytest.mark.parametrize(("text", "wrapped"), MENUS.values(), ids=MENUS)
-def test_the_default_entry_of_a_menu_is_copied(text, wrapped, tmp_path):
-    files = fill(tmp_path, {"extlinux/extlinux.conf": text.encode(), "Image": kernel()})
-    pmuboot("install", "--board", "armv8-el2", tmp_path)
-    new = (tmp_path / "extlinux/extlinux.conf").read_bytes().decode()
-    assert new.startswith(text)
-    lines = [line.strip() for line in new[len(text) :].strip().splitlines()[1:-1]]
-    del lines[2]
-    assert lines == ["default pmuboot", "label pmuboot", f"linux {wrapped}", "append x"]
-    expected = image("armv8-el2", "--next", tmp_path / "Image").read_bytes()
-    assert (tmp_path / "pmuboot-Image").read_bytes() == expected
-    pmuboot("uninstall", tmp_path)
-    assert snapshot(tmp_path) == files
+def test_a_first_boot_under_uefi_is_a_trial_that_a_good_one_confirms(tmp_path):
+    system = Booting(tmp_path)
+    settings = tree(tmp_path / "etc")
+    assert "the next boot is a trial" in system.root.sh("pmuboot install")
+    assert system.marker.exists() and not system.lasts()
+    # It hangs, and the boot after it is the stock one.
+    system.marker.unlink()
+    system.come_up("Declined", b"the one boot of --try is over")
+    assert not system.marker.exists() and not system.lasts()
+
+    assert "the next boot is a trial" in system.root.sh("pmuboot install")
+    system.marker.unlink()
+    system.come_up("Board", b"uefi")
+    assert system.lasts() and tree(tmp_path / "etc") == settings
+    assert "nothing to do" in system.root.sh("pmuboot install")
 
 
-def test_an_image_that_the_user_wrapped_is_neither_replaced_nor_removed(tmp_path):
-    source = tmp_path / "boot.cmd"
-    fill(tmp_path, {"boot.cmd": b"load mmc 0 0x80000 /Image\n", "Image": kernel()})
-    run("mkimage", "-C", "none", "-A", "arm", "-T", "script", "-d", source, tmp_path / "boot.scr")
-    own = tmp_path / "Image.pmuboot"
-    pmuboot("image", "--board", "armv8-el2", "--next", tmp_path / "Image", "-o", own)
-    before = snapshot(tmp_path)
-    assert "in the way" in pmuboot("install", "--board", "armv8-el2", tmp_path, check=False).stderr
-    pmuboot("uninstall", tmp_path)
-    assert snapshot(tmp_path) == before
+def test_firmware_that_cannot_carry_a_trial_still_gets_its_install(tmp_path):
+    system = Booting(tmp_path)
+    system.root.sh("pmuboot install")
+    system.come_up("Declined", b"the marker of --try cannot be deleted")
+    assert system.lasts() and not system.marker.exists()
+
+
+def test_a_trial_that_the_user_asks_for_is_not_confirmed(tmp_path):
+    Booting(tmp_path).root.sh("pmuboot install; pmuboot install --try")
+    assert not (tmp_path / "etc/systemd").exists()
+
+
+def test_systemd_takes_the_units(tmp_path):
+    Booting(tmp_path / "uefi").root.sh("pmuboot install")
+    fill(tmp_path / "menu", ROCK | MENU)
+    pmuboot("install", "--root", tmp_path / "menu")
+    units = tmp_path / "units"
+    for system in "uefi", "menu":
+        shutil.copytree(tmp_path / system / "etc/systemd/system", units, True, dirs_exist_ok=True)
+    for unit in units.glob("*.service"):
+        unit.write_text(unit.read_text().replace("/etc/pmuboot/hook", "/bin/true"))
+    # With the host's own units around them, it would find a circle in their order.
+    verify = ["env", f"SYSTEMD_UNIT_PATH={units}:", "systemd-analyze", "verify", "--man=no"]
+    said = run(*verify, "multi-user.target", "pmuboot-renew.service", "pmuboot-confirm.service")
+    assert "pmuboot" not in said.stderr
+
+
+def test_a_jetson_gets_a_firmware_variable(tmp_path):
+    root = PackagedRoot(tmp_path)
+    files = {name: GRUB[name] for name in [SECURE_BOOT]} | MENU | machine("nvidia,tegra234")
+    files |= {"boot/efi/EFI/BOOT/BOOTAA64.efi": b"MZ", "etc/nv_tegra_release": b"# R36"}
+    fill(tmp_path, files | {"proc/mounts": b"/dev/nvme0n1p10 /boot/efi vfat rw 0 0\n"})
+    before = tree(root.boot)
+    assert "install efibootmgr" in root.sh("! pmuboot install")
+    root.program("efibootmgr", 'printf "%s\\n" "$*" >>/tmp/calls', "usr/sbin")
+    root.sh("pmuboot install")
+    loader = "\\" + APPLICATION.replace("/", "\\")
+    fill(
+        tmp_path,
+        {SECURE_BOOT.replace("SecureBoot", "SysPrep0002"): bytes(4) + loader.encode("utf-16-le")},
+    )
+    assert "nothing to do" in root.sh("pmuboot install")
+    root.sh("pmuboot uninstall")
+    assert tree(root.boot) == before
+    assert (tmp_path / "tmp/calls").read_text().splitlines() == [
+        "--quiet --sysprep --create --disk /dev/nvme0n1 --part 10 --label pmuboot "
+        f"--loader {loader}",
+        "--quiet --sysprep --delete-bootnum --bootnum 0002",
+    ]

@@ -101,6 +101,7 @@ REFUSED = {
     "no config.txt": ({"kernel8.img": b""}, "no config.txt"),
     "two of them": ({"config.txt": b"", "Config.txt": b""}, "remove one"),
     "placeholder": ({"config.txt": b"moved", "firmware/config.txt": b""}, "firmware/config.txt"),
+    "another stub": (config(b"armstub=bl31.bin", bl31_bin=b"a"), "bl31.bin (config.txt, line 1)"),
     "name taken": ({"config.txt": b"", STUB: b"mine"}, "in the way"),
 }
 
@@ -127,17 +128,10 @@ def test_a_dry_run_shows_the_same_changes_and_makes_none(boot):
         assert shown.splitlines()[:-1] == command(boot).splitlines()[:-1] != []
 
 
-def test_another_stub_is_overridden_with_a_note_and_kept(boot):
-    files = fill(boot, config(b"arm_64bit=1\narmstub=bl31.bin\n", bl31_bin=b"TF-A"))
-    assert "armstub=bl31.bin (config.txt, line 2) is overridden" in install(boot)
-    uninstall(boot)
-    assert snapshot(boot) == files
-
-
 def test_new_options_replace_the_stub_alone(boot):
     fill(boot, config(RASPBERRY_PI_OS))
     install(boot)
-    assert "config.txt" not in install(boot, "--access", "read")
+    assert "edit " not in install(boot, "--access", "read")
     assert inspect(boot / STUB)["access"] == "read"
 
 
@@ -162,7 +156,7 @@ def test_edits_made_after_install_survive_with_their_meaning(boot, edit, left):
     assert snapshot(boot) == config(left)
 
 
-def test_a_stub_named_later_is_overridden_by_the_next_install(boot):
+def test_a_missing_stub_named_later_is_overridden_by_the_next_install(boot):
     fill(boot, config(b""))
     install(boot)
     fill(boot, config(snapshot(boot)["config.txt"] + b"armstub=late.bin\n"))
@@ -183,9 +177,10 @@ def test_the_stub_stays_while_an_included_file_selects_it(boot):
 def test_rpi1_shares_a_card_with_rpi3(boot):
     files = fill(boot, config(b"[pi3]\narm_64bit=1", kernel_img=b""))
     install(boot)
-    assert "+[pi1]\n+armstub=pmuboot-rpi1.bin\n" in install(boot, board="rpi1")
+    assert "+[pi1]\n+armstub=pmuboot-rpi1.bin\n" in install(boot, "--access=full", board="rpi1")
     assert (boot / "pmuboot-rpi1.bin").read_bytes() == image("rpi1").read_bytes()
-    assert "nothing to do" in install(boot) and "nothing to do" in install(boot, board="rpi1")
+    assert "nothing to do" in install(boot)
+    assert "nothing to do" in install(boot, "--access=full", board="rpi1")
     uninstall(boot)
     uninstall(boot, board="rpi1")
     assert snapshot(boot) == files

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness.assets import ROOT, TARGET, scratch, shipped
+from harness.cards import inspect, released_system
 from harness.commands import pmuboot, run
 
 ARCHES = {"arm64": ("aarch64", "aarch64-linux-gnu"), "armhf": ("armv7", "arm-linux-gnueabihf")}
@@ -60,6 +61,9 @@ def test_it_holds_all_that_is_promised_and_changes_no_boot_file(arch):
             f"share/fish/vendor_completions.d/{command}.fish",
             f"share/zsh/vendor-completions/_{command}",
         }
+    overlays = {path.name: path.read_bytes() for path in shipped("overlays").glob("*.dtbo")}
+    assert files(root / "usr/share/pmuboot/overlays") == overlays != {}
+    assert files(root / "usr/share/doc/pmuboot/docs") == files(ROOT / "docs")
     source = root / f"usr/src/pmuboot-{version()}"
     assert files(source) == files(shipped("linux-module"))
     assert f'PACKAGE_VERSION="{version()}"' in (source / "dkms.conf").read_text()
@@ -82,6 +86,15 @@ def test_an_upgrade_keeps_an_install_and_a_removal_takes_it_out(arch):
     dpkg(root, "--remove", "pmuboot")
     assert files(root / "boot/firmware") == files(STOCK_CARD)
     assert not (root / "usr").exists()
+
+
+def test_it_takes_over_a_kernel_that_the_last_release_wrapped(arch, tmp_path):
+    original, root = released_system("pi5", tmp_path)
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    dpkg(root, "--install", package(arch))
+    assert inspect(root / "boot/firmware/kernel_2712.img")["access"] == "read"
+    dpkg(root, "--remove", "pmuboot")
+    assert [files(root / it) == files(original / it) for it in ("boot", "etc")] == [True, True]
 
 
 def test_it_records_no_owner_and_no_time_of_building(arch):

@@ -3,11 +3,12 @@
 import functools
 import json
 import struct
+import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .assets import file_with, scratch
+from .assets import ROOT, file_with, scratch
 from .commands import pmuboot, run
 
 Contents = Mapping[str, bytes]
@@ -68,6 +69,13 @@ def snapshot(folder: Path) -> dict[str, bytes]:
 def tree(folder: Path) -> tuple[dict[str, bytes], set[Path]]:
     """The files, and the folders too."""
     return snapshot(folder), set(folder.rglob("*"))
+
+
+def released_system(name: str, folder: Path) -> tuple[Path, Path]:
+    """Unpacks a system as it was, and as release 0.1.1 installed itself there."""
+    with tarfile.open(ROOT / "tests/support/fixtures/release-0.1.1/systems.tar.xz") as archive:
+        archive.extractall(folder, [it for it in archive if it.name.startswith(f"{name}/")])
+    return folder / name / "original", folder / name / "installed"
 
 
 def inspect(image: Path) -> Any:

@@ -11,7 +11,8 @@ from .commands import run
 # Lends the host's programs, read-only. The mounts end with the command.
 _ENTER = """
 root=$1; shift
-for folder in /usr/bin /usr/lib64 /usr/lib/*-linux-gnu /usr/share/perl /etc/alternatives; do
+for folder in /usr/bin /usr/lib64 /usr/lib/*-linux-gnu /usr/lib/apt /usr/share/dpkg \
+    /usr/share/perl /etc/alternatives; do
     [ -d "$folder" ] || continue
     mkdir -p "$root$folder"
     mount --bind -o ro "$folder" "$root$folder"

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What `pmuboot install` must last through: Debian's own hooks, which the tests run in a scratch root.
 
-TEST+=(util-linux)
+TEST+=(util-linux pacman-package-manager strace systemd)
 TEST_STEPS+=(install_assets)
 
 install_assets() {
