@@ -21,9 +21,9 @@ package_files = dist/$(1)/pmuboot dist/$(1)/pmuctl $(addprefix dist/lib/$(PMUCTL
 $(foreach arch,$(PACKAGE_ARCHES),$(eval \
 	dist/pmuboot_$(VERSION)_$(arch).deb: $(call package_files,$(PACKAGE_PROGRAMS_$(arch)))))
 
-$(PACKAGES): dist/pmuboot_$(VERSION)_%.deb: $(LIBRARY_SOURCES) dist/linux-module dist/man dist/completions \
+$(PACKAGES): dist/pmuboot_$(VERSION)_%.deb: $(LIBRARY_SOURCES) dist/linux-module dist/overlays dist/man dist/completions \
 		$(filter dist/pmuctl-%,$(DIST)) README.md \
-		$(wildcard docs/*.md docs/boards/*.md packaging/* packaging/debian/*)
+		$(shell find docs -name '*.md') $(wildcard packaging/* packaging/debian/*)
 	packaging/build-deb $(VERSION) $* $@
 
 LINT += lint-packages
