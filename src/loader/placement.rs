@@ -63,3 +63,65 @@ fn first_fit(outline: &Outline<'_>, mut wanted: Region, offset: u64, taken: &[Re
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pmuboot_tree::Tree;
+
+    const MIB: u64 = 1 << 20;
+    const RAM: Region = Region::new(1024 * MIB, 256 * MIB);
+
+    /// A tree with `RAM`, this initrd and this `/memreserve/` entry.
+    fn blob(initrd: Region, reserved: Region) -> Vec<u32> {
+        // The header, the end of the reservations, and a root with nothing in it.
+        let empty = [0xd00d_feed, 72, 56, 72, 40, 17, 16, 0, 0, 16, 0, 0, 0, 0, 1, 0, 2, 9].map(u32::to_be);
+        let (tree, mut room) = (Tree::new(&empty).unwrap(), vec![0; 128]);
+        let edited = tree.edit(&mut room, Some(reserved.base..reserved.end()), |_, edit| {
+            let mut children = edit.change().children();
+            children.add(b"memory", |mut node| {
+                node.set_text("device_type", "memory");
+                node.set("reg", [RAM.base as u32, RAM.bytes as u32].map(u32::to_be_bytes).as_flattened());
+            });
+            children.add(b"chosen", |mut node| {
+                node.set("linux,initrd-start", &initrd.base.to_be_bytes());
+                node.set("linux,initrd-end", &initrd.end().to_be_bytes());
+            });
+        });
+        edited.unwrap();
+        room
+    }
+
+    fn places(loaded: u64, header: Arm64Header, [own, tree, initrd, reserved]: [Region; 4]) -> Places {
+        let blob = blob(initrd, reserved);
+        place(loaded, header, own, Some((&Outline::of(&Tree::new(&blob).unwrap()), tree)))
+    }
+
+    #[test]
+    fn the_kernel_goes_where_booti_would_put_it_and_a_rebuilt_initrd_does_not_move_the_monitor() {
+        let at = |offset, bytes| Region::new(RAM.base + offset, bytes);
+        let header = Arm64Header { text_offset: 0, image_size: 30 * MIB };
+        for initrd in [at(32 * MIB, 9 * MIB), at(32 * MIB, 20 * MIB)] {
+            let found = places(RAM.base + MIB / 2, header, [at(0, 9), at(200 * MIB, 9), initrd, at(9, 9)]);
+            assert_eq!(found, Places { kernel: at(2 * MIB, 30 * MIB), home: Some(at(64 * MIB, HOME_BYTES)) });
+        }
+    }
+
+    #[test]
+    fn whatever_is_in_the_way_the_places_are_aligned_free_and_in_ram() {
+        let (mut random, mut homes) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let mut any = || Region::new(random.u64(RAM.base..RAM.end()), random.u64(1..80 * MIB));
+            let (loaded, taken) = (any(), [any(), any(), any(), any()]);
+            let header = Arm64Header { text_offset: random.u64(..2) << 19, image_size: loaded.bytes };
+            let Places { kernel, home } = places(loaded.base, header, taken);
+            assert!(kernel == loaded || kernel.base > loaded.base && !overlap(kernel, taken[0]));
+            let Some(home) = home else { continue };
+            homes += 1;
+            assert_eq!([kernel.base, home.base].map(|base| base % (2 * MIB)), [header.text_offset, 0]);
+            assert!(kernel.end() <= home.base && home.end() <= RAM.end());
+            assert!(!taken.iter().any(|other| overlap(*other, kernel) || overlap(*other, home)));
+        }
+        assert!((500..4500).contains(&homes), "{homes} homes: both outcomes must occur");
+    }
+}
