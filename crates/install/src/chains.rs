@@ -1,9 +1,8 @@
 //! The ways into a boot chain.
 
-mod boot_scr;
 pub mod extlinux;
 pub mod pi;
-
+pub mod script;
 mod ti;
 mod uefi;
 
@@ -18,4 +17,4 @@ macro_rules! chains {
 }
 
 // In the order in which they are tried. U-Boot too looks for a menu first, and for a script only then.
-chains![pi::RaspberryPi, ti::Ti, uefi::Uefi, extlinux::Extlinux, boot_scr::BootScript];
+chains![pi::RaspberryPi, ti::Ti, uefi::Uefi, extlinux::Extlinux, script::BootScript];
