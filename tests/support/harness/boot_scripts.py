@@ -121,7 +121,11 @@ class ScriptSystem:
         self.is_flash_kernel, self.virt = kind == "flash-kernel", virt
         self.root = DebianRoot(path, *["flash-kernel"] * self.is_flash_kernel)
         self.boot = self.root.boot
-        self.tree = virt.device_tree().path.read_bytes()
+        # With firmware, QEMU leaves out the GPIO controller that its tree otherwise has.
+        tree = virt.device_tree()
+        tree.remove("/gpio-keys")
+        tree.remove("/pl061@9030000")
+        self.tree = tree.path.read_bytes()
         if self.is_flash_kernel:
             line = f'LINUX_KERNEL_CMDLINE="{command_line()}"\n'
             fill(path, {"etc/default/flash-kernel": line.encode()})
