@@ -14,8 +14,12 @@ LIBRARY_AARCH64 = $(filter aarch64-%,$(LIBRARY_TARGETS))
 LIBRARY_AARCH32 = $(filter-out aarch64-%,$(LIBRARY_TARGETS))
 binutils = $(if $(filter aarch64-%,$*),aarch64-linux-gnu,arm-linux-gnueabihf)
 
-.PHONY: library library-archives lint-library
+.PHONY: library header library-archives lint-library
 library: $(LIBRARY)
+
+# The header is kept in the tree, so that a build needs no cbindgen. A test fails if it is stale.
+header:
+	WRITE_HEADER=1 cargo test $(LOCKED) -p pmuboot-counters-c --test header
 
 $(LIBRARY_SOURCES): dist/%: crates/counters-c/%
 	install -D -m 644 $< $@
@@ -35,12 +39,15 @@ dist/lib/%/libpmuboot.a: target/firmware/%/firmware/libpmuboot_counters_c.a
 		--remove-section='.llvm*' $(<D)/pmuboot.o
 	$(binutils)-ar rcsD $@ $(<D)/pmuboot.o
 
-# The interface only ever grows, so the soname has no version. Debian's start files are for ARMv7, and
-# nothing here needs them.
+# $(call shared_library,ARCHIVE): the compiler's flags. Debian's start files are for ARMv7, and nothing here
+# needs them.
+shared_library = -shared -nostdlib -s -Wl,-Bsymbolic,--gc-sections,-z,text,-z,now,-z,noexecstack \
+	-Wl,--whole-archive $(1) -Wl,--no-whole-archive,--as-needed -lgcc_s -lc
+
+# No structure changes its size, so the soname has no version.
 dist/lib/%/libpmuboot.so: dist/lib/%/libpmuboot.a
-	$(if $(filter %-gnueabi,$*),arm-linux-gnueabi,$(binutils))-gcc -shared -nostdlib -s -o $@ \
-		-Wl,-soname,libpmuboot.so,-Bsymbolic,--gc-sections,-z,defs,-z,text,-z,now,-z,noexecstack \
-		-Wl,--whole-archive $< -Wl,--no-whole-archive,--as-needed -lgcc_s -lc
+	$(if $(filter %-gnueabi,$*),arm-linux-gnueabi,$(binutils))-gcc -o $@ -Wl,-soname,libpmuboot.so,-z,defs \
+		$(call shared_library,$<)
 
 # Its paths are relative to itself, so the folder can be unpacked anywhere.
 dist/lib/%/pmuboot.pc: packaging/pmuboot.pc.in Cargo.toml
@@ -50,6 +57,7 @@ dist/lib/%/pmuboot.pc: packaging/pmuboot.pc.in Cargo.toml
 LINT += lint-library
 lint-library:
 	$(call library_cargo,clippy,$(LIBRARY_TARGETS)) -- -D warnings
+	$(call firmware_cargo,clippy,aarch64-linux-android) -p pmuboot-counters -- -D warnings
 	cargo clippy $(LOCKED) -p pmuboot-counters --features criterion --examples -- -D warnings
 
 # The Rust examples are built as pmuctl is, so that `std` is built once for all.

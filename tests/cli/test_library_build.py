@@ -6,7 +6,7 @@ import pytest
 
 from harness.assets import ARM64, ARMEL, ARMHF, DIST, scratch, shipped
 from harness.commands import run
-from library import COMPILERS, SOURCES, archive, bare_program, binutil, compile_c, pkg_config
+from library import COMPILERS, archive, bare_program, binutil, compile_c, pkg_config
 
 READER = "unsigned long reader(void);\nunsigned long reader(void) { return pmuboot_cycles(); }\n"
 RAW_READ = {
@@ -119,24 +119,10 @@ def test_pkg_config_links_a_shared_library_that_exports_what_the_archive_does(ta
     assert "[libpmuboot.so]" in run("readelf", "-d", program).stdout
     shared = shipped(f"lib/{target}/libpmuboot.so")
     assert exported("-D", shared) == exported(archive(target))
+    minors = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", shared).stdout)
+    assert max(map(int, minors)) == 18
     if architecture(target) == "armv6":
         assert "Tag_CPU_arch: v6\n" in run("readelf", "-A", shared).stdout
-
-
-def test_the_header_still_declares_all_that_the_first_release_did():
-    """So its programs still compile, and the structures that they allocate keep their layout."""
-
-    def declarations(header):
-        code = run("gcc", "-E", "-P", "-dD", "-D__aarch64__", "-D__ARM_ARCH=8", header).stdout
-        macros = re.findall(r"^#define (?:PMUBOOT|pmuboot)_.*", code, re.MULTILINE)
-        statements = re.findall(r"(?:[^;{}]|\{[^}]*\})*;", re.sub(r"(?m)^#.*", "", code))
-        return {
-            " ".join(text.split()) for text in macros + statements if "pmuboot_" in text.lower()
-        }
-
-    released = declarations(SOURCES / "released/pmuboot.h")
-    assert len(released) > 60
-    assert released - declarations(shipped("include/pmuboot.h")) == set()
 
 
 @pytest.mark.parametrize("target", [name for name in COMPILERS if architecture(name) == "armv6"])

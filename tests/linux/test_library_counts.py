@@ -5,10 +5,21 @@ import re
 
 import pytest
 
-from harness.assets import ARM64, ROOT, fetched, guest, shipped
+from harness.assets import ARM64, guest, shipped
 from harness.commands import image
 from harness.virt import Virt
-from library import ERROR, OK, SOURCES, compile_c, linux_program, pkg_config, reports
+from library import (
+    ERROR,
+    OK,
+    PYTHON,
+    SOURCES,
+    compile_c,
+    from_the_manual,
+    linux_program,
+    pkg_config,
+    python_files,
+    reports,
+)
 
 AARCH64 = "aarch64-unknown-linux-gnu"
 TARGETS = {"aarch64": AARCH64, "armv7": "armv7-unknown-linux-gnueabihf"}
@@ -19,15 +30,9 @@ TICKS = 1.05
 both_widths = pytest.mark.parametrize("program", TARGETS)
 
 
-def from_the_manual(language):
-    manual = (ROOT / "docs/library.md").read_text()
-    return re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1]
-
-
 @pytest.fixture(scope="module")
 def linux():
-    python = fetched("python/root")
-    files = {f"/{path.relative_to(python)}": path for path in python.rglob("*") if path.is_file()}
+    files = python_files()
     for name, target in TARGETS.items():
         files[f"/bin/{name}"] = linux_program(target, SOURCES / "own_counts.c")
         files[f"/{name}/pmuboot"] = shipped(f"{name}/pmuboot")
@@ -36,6 +41,7 @@ def linux():
         "/bin/compare": compile_c(AARCH64, shipped("examples/compare.c"), *pkg_config(AARCH64)),
         "/bin/criterion": guest("library/criterion"),
         "/manual.py": from_the_manual("python"),
+        "/package.py": SOURCES / "package.py",
     }
     machine = Virt(image("qemu-a53"), cpu="cortex-a72", cores=1, icount=True)
     with machine.boot(ARM64, files) as linux:
@@ -91,34 +97,63 @@ def test_beside_a_busy_process_disturbed_runs_are_named_and_left_out(linux):
     result, cycles, switches = report["alone"]
     assert (result, switches) == (OK, 0) and 200_000 < cycles < 200_000 * TICKS
     result, cycles, switches = report["crowded"]
+    assert (result, cycles) == (ERROR["DISTURBED"], 0) and switches > 0
+    result, cycles, switches = report["kept"]
     assert result == OK and switches > 0 and cycles > 30_000_000
 
     result, accepted, rejected, disturbed, least, most, *_ = report["short"]
     assert (result, accepted, rejected) == (OK, RUNS, 0) and 0 < disturbed < RUNS
     assert least == 1_000_000 and most < 1_000_000 * TICKS
-    # With no clean run left there are still statistics, as there always were.
-    assert report["long"][:4] == [OK, RUNS, 0, RUNS] and report["long"][4] > 13_000_000
+    assert report["long"][0] == ERROR["DISTURBED"]
+    assert report["long kept"][:4] == [OK, RUNS, 0, RUNS] and report["long kept"][4] > 13_000_000
 
 
-def test_the_manuals_comparison_reaches_its_verdict_through_the_shared_library(linux):
-    verdict = linux.check("compare", user="nobody").splitlines()[-1]
-    assert verdict == from_the_manual("text").splitlines()[-1]
+def test_on_an_idle_core_the_library_is_switched_out_no_more_than_a_raw_reader(linux):
+    raw, library, failed = case(linux, "aarch64", "quiet")["quiet"]
+    assert library <= raw + 2 < RUNS and failed == 0
+
+
+@both_widths
+def test_an_outer_sample_is_whole_or_refused_whatever_inner_ones_count(linux, program):
+    report = case(linux, program, "nested r08:u instructions:k")
+    assert report["r08:u"][0] == OK and 1_000_000 < report["r08:u"][1] < 1_100_000
+    assert report["instructions:k"] == [ERROR["RESET"], 0]
+
+
+def test_the_comparison_reaches_its_verdict_through_the_shared_library(linux):
+    assert linux.check("compare", user="nobody").endswith("by_table is 7.9 times as fast")
     assert "libpmuboot.so => /lib" in linux.check("/lib/ld-linux-aarch64.so.1 --list /bin/compare")
 
 
-def test_the_manuals_python_counts(linux):
-    output = linux.check("/usr/bin/python3 -S /manual.py", user="nobody")
-    cycles, instructions = map(
-        int, re.fullmatch(r"(\d+) cycles, (\d+) instructions", output).groups()
-    )
+def test_the_python_package_counts_and_raises(linux):
+    said = linux.check(f"{PYTHON} /package.py /manual.py", user="nobody").splitlines()
+    cycles, instructions = map(int, said[0].split())
     assert cycles > 100_000 and instructions == pytest.approx(cycles, abs=200)
+    assert said[-1] == "registers: all that the core does"
+
+
+def criterion(linux, before=""):
+    quickly = "--warm-up-time 0.001 --measurement-time 0.02 --sample-size 10 --nresamples 1001"
+    run = f"CRITERION_HOME=/tmp/$EVENT criterion --bench --noplot {quickly}"
+    return linux.run(
+        f"cd /tmp; {before} {run}; status=$?; [ -z $! ] || kill $!; exit $status", user="nobody"
+    )
+
+
+def test_criterion_fails_where_it_would_report_a_wrong_count_or_none(linux):
+    for before, cause in [
+        ("export EVENT=SW_INCR;", "the event counted 0"),
+        ("while :; do :; done &", "shared its core for"),
+    ]:
+        refused = criterion(linux, before)
+        assert refused.status != 0 and cause in refused.stderr and "time:" not in refused.stdout
 
 
 def test_criterion_reports_counts(linux):
-    quickly = "--warm-up-time 0.001 --measurement-time 0.005 --sample-size 10 --nresamples 1001"
-    run = f"cd /tmp; CRITERION_HOME=/tmp/$EVENT criterion --bench --noplot {quickly}"
     for setting, unit in ("", "cycles"), ("export EVENT=instructions:u;", "events"):
-        output = linux.check(f"{setting} {run}", user="nobody")
+        done = criterion(linux, setting)
+        output = done.stdout
+        assert done.status == 0 and "pmuboot" not in done.stderr
         total = float(re.search(rf"time: +\[ *\S+ {unit} +(\S+) {unit}", output)[1])
         each = float(re.search(rf"thrpt: +\[ *\S+ \S+ +(\S+) {unit}/elem", output)[1])
         # A turn of the loop is a few instructions.

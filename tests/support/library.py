@@ -1,10 +1,11 @@
-"""Builds C programs against the shipped counter library, as its users would."""
+"""Builds C programs against the shipped library, and installs its wheel, as users would."""
 
 import functools
 import re
+import sys
 from pathlib import Path
 
-from harness.assets import ROOT, scratch, shipped
+from harness.assets import ROOT, fetched, scratch, shipped
 from harness.commands import run
 
 SOURCES = ROOT / "crates/counters-c/tests"
@@ -23,6 +24,8 @@ COMPILERS = {
     "armv7r-none-eabihf": f"{HARD} -mcpu=cortex-r4f -mthumb -fshort-enums",
     "armv6-none-eabi": f"{SOFT} -mcpu=arm1176jz-s -fshort-enums",
 }
+
+PYTHON = "PYTHONPATH=/packages /usr/bin/python3 -S"
 
 OK = 0
 ERROR = {
@@ -61,10 +64,30 @@ def linux_program(target: str, source: Path) -> Path:
 
 
 @functools.cache
-def released_program(target: str) -> Path:
-    """linux.c, compiled against the first release's header and linked with today's library."""
-    header = ["-D_GNU_SOURCE=", "-include", SOURCES / "released/pmuboot.h"]
-    return compile_c(target, "-static", "-s", *header, SOURCES / "linux.c", archive(target))
+def installed_wheel() -> Path:
+    """The folder into which pip has installed the package."""
+    folder = scratch("packages")
+    wheels = ["--no-index", "--find-links", shipped("python"), "--no-compile"]
+    run(sys.executable, "-m", "pip", "install", *wheels, "--target", folder, "pmuboot")
+    return folder
+
+
+def python_files() -> dict[str, Path]:
+    """What an arm64 guest needs for `PYTHON`."""
+    trees = {"": fetched("python-arm64/root"), "/packages": installed_wheel()}
+    return {
+        f"{place}/{path.relative_to(tree)}": path
+        for place, tree in trees.items()
+        for path in tree.rglob("*")
+        if path.is_file()
+    }
+
+
+def from_the_manual(language: str, page: str = "reference/library.md") -> str:
+    """A page's first block of code in that language."""
+    found = re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert found
+    return found[1]
 
 
 @functools.cache

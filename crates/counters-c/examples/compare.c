@@ -47,17 +47,14 @@ static pmuboot_statistics measure(const char *name, void (*routine)(void *), uin
     static uint64_t scratch[PMUBOOT_SCRATCH_WORDS(RUNS, 0)];
     pmuboot_pmu pmu;
     pmuboot_summary summary;
-    size_t disturbed;
 
     int error = pmuboot_open(&pmu);
     if (!error)
-        error = pmuboot_repeat_disturbed(&pmu, routine, result, RUNS, scratch, RUNS, &summary, &disturbed);
+        error = pmuboot_repeat(&pmu, routine, result, RUNS, scratch, RUNS, &summary);
     if (error)
         give_up(pmuboot_strerror(error));
-    if (disturbed == summary.accepted)
-        give_up("every run shared its core with another task");
     printf("%-8s min %" PRIu64 ", median %" PRIu64 ", p99 %" PRIu64 " cycles, from %zu clean runs\n", name,
-           summary.cycles.min, summary.cycles.median, summary.cycles.p99, summary.accepted - disturbed);
+           summary.cycles.min, summary.cycles.median, summary.cycles.p99, summary.accepted - summary.disturbed);
     return summary.cycles;
 }
 

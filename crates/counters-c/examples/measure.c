@@ -36,20 +36,19 @@ int main(int argc, char **argv)
     unsigned total = 0;
     pmuboot_pmu pmu;
     pmuboot_summary summary;
-    size_t disturbed;
+    pmuboot_source source;
 
     check(pmuboot_open(&pmu));
     check(pmuboot_select(&pmu, (const char *const *)argv + 1, argc - 1));
-    check(pmuboot_repeat_disturbed(&pmu, sum, &total, RUNS, scratch, sizeof scratch / sizeof *scratch,
-                                   &summary, &disturbed));
+    check(pmuboot_repeat(&pmu, sum, &total, RUNS, scratch, sizeof scratch / sizeof *scratch, &summary));
+    check(pmuboot_get_source(&pmu, &source));
 
+    printf("source: %s, which counts %s\n", source.name, source.covers);
     show("cycles", summary.cycles);
     for (int i = 1; i < argc; i++)
         show(argv[i], summary.events[i - 1]);
     printf("%zu runs, %zu rejected\n", summary.accepted, summary.rejected);
-    if (disturbed == summary.accepted)
-        fputs("measure: every run shared its core, so the counts include other tasks' work\n", stderr);
-    else if (disturbed > 0)
-        fprintf(stderr, "measure: %zu runs shared their core, and are left out\n", disturbed);
+    if (summary.disturbed > 0)
+        fprintf(stderr, "measure: %" PRIu32 " runs shared their core\n", summary.disturbed);
     return 0;
 }

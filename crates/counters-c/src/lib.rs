@@ -1,39 +1,22 @@
-//! The functions of `include/pmuboot.h`, which documents them.
+//! The C interface. cbindgen writes `include/pmuboot.h` from it, so its public names and comments are C's.
 //!
-//! A pointer that may be null arrives as an `Option` of a reference, and the header's `int` as [`Status`].
+//! A pointer that may be null arrives as an `Option` of a reference.
 
 #![cfg_attr(panic = "abort", no_std)]
+#![allow(non_camel_case_types, reason = "the names are C's")]
 
 mod opaque;
 #[cfg(all(target_os = "none", any(target_arch = "aarch64", target_feature = "aclass")))]
 mod other_cores;
 mod pmu;
+mod results;
 mod samples;
-mod status;
 
-use core::mem::MaybeUninit;
-use status::{Failure, Status};
-
-/// Where C wants a result.
-type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
-
-fn required<T>(argument: Option<T>) -> Result<T, Failure> {
-    argument.ok_or(Failure::ARGUMENT)
-}
-
-/// Stores what `body` gives, unless it fails.
-#[inline(always)]
-fn output<T>(out: Out<T>, body: impl FnOnce() -> Result<T, Failure>) -> Status {
-    Status::of(|| {
-        required(out)?.write(body()?);
-        Ok(())
-    })
-}
-
+/// pmuboot_cycles() as a call, for compilers without GNU inline assembly.
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 #[unsafe(no_mangle)]
-extern "C" fn pmuboot_read_cycles() -> usize {
-    pmuboot_counters::cycles()
+pub extern "C" fn pmuboot_read_cycles() -> core::ffi::c_ulong {
+    pmuboot_counters::cycles() as _
 }
 
 #[cfg(panic = "abort")]

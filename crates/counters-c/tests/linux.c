@@ -58,22 +58,9 @@ static void halt(void)
     set_pmcr(get_pmcr() & ~PMCR_E);
 }
 
-/* Sleeps until a power-down has zeroed the counter, then works until it has passed its old value. */
-static void sleep_and_catch_up(void)
-{
-    unsigned long start = pmuboot_cycles(), before;
-    do {
-        work();
-        before = pmuboot_cycles();
-        usleep(20000);
-    } while (pmuboot_cycles() > before);
-    while (pmuboot_cycles() <= start)
-        ;
-}
-
 static void nap(void)
 {
-    usleep(1000);
+    usleep(20000);
 }
 
 static const struct {
@@ -81,7 +68,7 @@ static const struct {
     void (*during)(void);
 } accidents[] = {
     {"work", work}, {"migrate", migrate}, {"away-and-back", away_and_back}, {"zero", zero},
-    {"halt", halt}, {"power-down", sleep_and_catch_up}, {"nap", nap},
+    {"halt", halt}, {"nap", nap}, {"strict-nap", nap}, {"work-on-1", work},
 };
 
 /* Reports the result, cycles, first event and core, and the nanoseconds that enclose the sample. */
@@ -89,7 +76,9 @@ static void measure(const char *name, void (*during)(void))
 {
     pmuboot_measurement measurement;
     pmuboot_sample sample = {0};
-    move_to(0);
+    move_to(!strcmp(name, "work-on-1"));
+    /* On a busy host, any sample may be disturbed. */
+    pmuboot_keep_disturbed(&pmu, strcmp(name, "strict-nap"));
     if (during == zero)
         set_pmccntr(0x10000000);
     int64_t began = now();

@@ -54,7 +54,8 @@ static void beside(const char *name, int event, size_t counters)
 
 int main(void)
 {
-    if (pmuboot_open(&pmu))
+    /* Opening and closing perf's events wakes kernel threads. */
+    if (pmuboot_open(&pmu) || pmuboot_keep_disturbed(&pmu, 1))
         return 1;
     beside("event beside event", open_event(PERF_COUNT_HW_INSTRUCTIONS, 0, 0), 1);
     beside("cycles beside event", open_event(PERF_COUNT_HW_INSTRUCTIONS, 0, 0), 0);

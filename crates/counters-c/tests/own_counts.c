@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,10 +35,8 @@ static void repeat(const char *name, void (*body)(void *), unsigned long argumen
 {
     uint64_t scratch[PMUBOOT_SCRATCH_WORDS(RUNS, 3)];
     pmuboot_summary s = {0};
-    size_t disturbed = 0;
-    int result = pmuboot_repeat_disturbed(&pmu, body, (void *)argument, RUNS, scratch, COUNT(scratch), &s,
-                                          &disturbed);
-    REPORT(name, result, s.accepted, s.rejected, disturbed, s.cycles.min, s.cycles.max, s.events[0].min,
+    int result = pmuboot_repeat(&pmu, body, (void *)argument, RUNS, scratch, COUNT(scratch), &s);
+    REPORT(name, result, s.accepted, s.rejected, s.disturbed, s.cycles.min, s.cycles.max, s.events[0].min,
            s.events[1].min, s.events[2].min);
 }
 
@@ -95,7 +94,59 @@ static void crowd(void)
     sample("crowded", 10000000);
     repeat("short", work, 500000);
     repeat("long", work, 5000000);
+    pmuboot_keep_disturbed(&pmu, 1);
+    sample("kept", 10000000);
+    repeat("long kept", work, 5000000);
     kill(rival, SIGKILL);
+}
+
+static int switched_in_work(void)
+{
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    spin(5000000);
+    getrusage(RUSAGE_THREAD, &after);
+    return after.ru_nvcsw + after.ru_nivcsw != before.ru_nvcsw + before.ru_nivcsw;
+}
+
+/* In how many runs on an idle core the thread is switched out, without the library and with it. */
+static void quiet(void)
+{
+    pmuboot_measurement measurement;
+    pmuboot_sample sample;
+    int raw = 0, library = 0, failed = 0;
+    sleep(3);
+    for (int run = 0; run < RUNS; run++)
+        raw += switched_in_work();
+    sleep(3);
+    for (int run = 0; run < RUNS; run++) {
+        pmuboot_start(&pmu, &measurement);
+        library += switched_in_work();
+        failed += pmuboot_stop(&pmu, &measurement, &sample) != PMUBOOT_OK;
+    }
+    REPORT("quiet", raw, library, failed);
+}
+
+/* Samples of two phases, the first of `event`, inside one of user mode's instructions. */
+static void around(const char *event)
+{
+    const char *events[] = {"instructions:u", event, "instructions:u"};
+    pmuboot_pmu pmus[3];
+    pmuboot_measurement outer, inner;
+    pmuboot_sample sample = {0}, phase;
+    for (int i = 0; i < 3; i++) {
+        pmuboot_open(&pmus[i]);
+        pmuboot_select(&pmus[i], &events[i], 1);
+        pmuboot_keep_disturbed(&pmus[i], 1);
+    }
+    pmuboot_start(&pmus[0], &outer);
+    for (int i = 1; i < 3; i++) {
+        pmuboot_start(&pmus[i], &inner);
+        spin(250000);
+        pmuboot_stop(&pmus[i], &inner, &phase);
+    }
+    int result = pmuboot_stop(&pmus[0], &outer, &sample);
+    REPORT(event, result, sample.events[0]);
 }
 
 int main(int argc, char **argv)
@@ -112,6 +163,10 @@ int main(int argc, char **argv)
         filter();
     if (!strcmp(argv[1], "crowd"))
         crowd();
+    if (!strcmp(argv[1], "quiet"))
+        quiet();
+    for (int i = 2; !strcmp(argv[1], "nested") && i < argc; i++)
+        around(argv[i]);
     for (int i = 2; !strcmp(argv[1], "events") && i < argc; i++) {
         uint32_t number = 0;
         int result = pmuboot_event_number(&pmu, argv[i], &number);

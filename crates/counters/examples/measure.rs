@@ -21,15 +21,14 @@ fn measure(names: &[String]) -> Result<(), Box<dyn Error>> {
     pmu.select(&events?)?;
     let summary = pmu.repeat(RUNS, &mut vec![0; RUNS * (1 + names.len())], sum)?;
 
+    println!("source: {}, which counts {}", pmu.source(), pmu.coverage());
     show("cycles", summary.cycles);
     for (name, &statistics) in names.iter().zip(summary.events()) {
         show(name, statistics);
     }
     println!("{} runs, {} rejected", summary.accepted, summary.rejected);
-    if summary.disturbed() == summary.accepted {
-        eprintln!("measure: every run shared its core, so the counts include other tasks' work");
-    } else if summary.disturbed() > 0 {
-        eprintln!("measure: {} runs shared their core, and are left out", summary.disturbed());
+    if summary.disturbed() > 0 {
+        eprintln!("measure: {} runs shared their core", summary.disturbed());
     }
     Ok(())
 }

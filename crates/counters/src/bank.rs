@@ -1,7 +1,10 @@
 //! One view of the two kinds of PMU: the architected one and ARM11's.
 
-use crate::machine::{Machine, Register};
-use crate::{Access, Error, Event, Family, MAX_EVENTS, Model, Modes};
+use crate::counter::MAX_EVENTS;
+use crate::error::Error;
+use crate::events::{Event, Model, Modes};
+use crate::hardware::{Hardware, Register};
+use pmuboot_abi::Access;
 use pmuboot_abi::clean::{self, DIVIDER};
 use pmuboot_abi::pmu::{CYCLE_COUNTER, PMCR};
 use pmuboot_registers::arm11::fields::PMNC;
@@ -43,7 +46,7 @@ impl Control {
 
     fn arm11(pmnc: u32) -> Self {
         Self {
-            counters: Family::Arm1176.counters(),
+            counters: Model::Arm1176.counters(),
             divider: if PMNC::D.is_set(pmnc) { DIVIDER } else { 1 },
             running: if PMNC::E.is_set(pmnc) { u32::MAX } else { 0 },
             pauses: false,
@@ -59,27 +62,27 @@ impl Control {
 
 /// A core's counters. Callers check [`Bank::access`] and the index first.
 #[derive(Debug)]
-pub(crate) struct Bank<M> {
-    pub machine: M,
+pub(crate) struct Bank<H> {
+    pub hardware: H,
     /// The core that names the events. The caller may have moved to another since.
     pub model: Model,
 }
 
-impl<M: Machine> Bank<M> {
+impl<H: Hardware> Bank<H> {
     #[inline(always)]
     pub fn is_arm11(&self) -> bool {
-        !M::AARCH64 && self.model == Model::Arm1176
+        !H::AARCH64 && self.model == Model::Arm1176
     }
 
     #[inline(always)]
     pub fn read(&self, register: Register) -> u32 {
-        self.machine.read(register) as u32
+        self.hardware.read(register) as u32
     }
 
     /// What the caller may do. ARM11's V bit cannot be read from user mode.
     #[inline(always)]
     pub fn access(&self) -> Access {
-        if self.machine.privileged() || self.is_arm11() {
+        if self.hardware.privileged() || self.is_arm11() {
             return Access::Full;
         }
         Access::from_pmuserenr(self.read(Register::Pmuserenr))
@@ -87,28 +90,30 @@ impl<M: Machine> Bank<M> {
 
     /// The core that the caller runs on now. `access` is not `Off`.
     pub fn identify(&self, access: Access) -> Model {
-        match (self.machine.midr().and_then(Model::from_midr), self.machine.family()) {
-            (Some(model), _) => model,
-            (None, Family::Armv7 | Family::Armv8) if access == Access::Read => Model::Armv8,
-            // Other makers' cores can have the PMCR of the design that they began from.
-            (None, family @ (Family::Armv7 | Family::Armv8)) if self.machine.midr().is_none() => {
-                Model::from_pmcr(self.read(Register::Pmcr)).unwrap_or(family.into())
-            }
-            (None, family) => family.into(),
+        // Other makers' cores can have the PMCR of the design that they began from, so MIDR is believed first.
+        match self.hardware.midr() {
+            Some(midr) => Model::from_midr(midr).unwrap_or_else(|| self.hardware.model()),
+            None => match self.hardware.model() {
+                Model::Armv7 | Model::Armv8 if access == Access::Read => Model::Armv8,
+                any @ (Model::Armv7 | Model::Armv8) => {
+                    Model::from_pmcr(self.read(Register::Pmcr)).unwrap_or(any)
+                }
+                model => model,
+            },
         }
     }
 
     #[inline(always)]
     pub fn cycles(&self) -> u64 {
-        self.machine.barrier();
-        self.machine.read(if self.is_arm11() { Register::Ccnt } else { Register::Pmccntr })
+        self.hardware.barrier();
+        self.hardware.read(if self.is_arm11() { Register::Ccnt } else { Register::Pmccntr })
     }
 
     #[inline(always)]
     pub fn count(&self, index: usize) -> Result<u32, Error> {
         if self.is_arm11() {
             Ok(self.read(Register::Pmn(index)))
-        } else if M::AARCH64 && index < MAX_EVENTS {
+        } else if H::AARCH64 && index < MAX_EVENTS {
             Ok(self.read(Register::Pmevcntr(index)))
         } else {
             self.selected(index as u32, || self.read(Register::Pmxevcntr))
@@ -131,8 +136,8 @@ impl<M: Machine> Bank<M> {
     }
 
     pub fn select(&self, index: u32) {
-        self.machine.write(Register::Pmselr, index);
-        self.machine.barrier();
+        self.hardware.write(Register::Pmselr, index);
+        self.hardware.barrier();
     }
 
     pub fn control(&self) -> Control {
@@ -157,14 +162,14 @@ impl<M: Machine> Bank<M> {
             return flags;
         }
         let flags = self.read(Register::Pmovsclr) & counters;
-        self.machine.write(Register::Pmovsclr, flags);
+        self.hardware.write(Register::Pmovsclr, flags);
         flags
     }
 
     /// Writing back a flag that is set would clear it, so flags are written only where `change` names them.
     fn modify_pmnc(&self, change: tock_registers::fields::FieldValue<u32, PMNC::Register>) {
         let keep_flags = PMNC::EVENT_FLAGS::CLEAR + PMNC::CYCLE_FLAG::CLEAR;
-        self.machine.write(Register::Pmnc, change.modify(keep_flags.modify(self.read(Register::Pmnc))));
+        self.hardware.write(Register::Pmnc, change.modify(keep_flags.modify(self.read(Register::Pmnc))));
     }
 
     /// Enables the cycle counter and the first `events` event counters, keeping their values, with no pauses.
@@ -172,11 +177,11 @@ impl<M: Machine> Bank<M> {
         if self.is_arm11() {
             self.modify_pmnc(PMNC::E::SET);
         } else {
-            self.machine.write(Register::Pmcntenset, mask(events));
+            self.hardware.write(Register::Pmcntenset, mask(events));
             let running = PMCR::E::SET + PMCR::DP::CLEAR + PMCR::FZO::CLEAR;
-            self.machine.write(Register::Pmcr, running.modify(self.read(Register::Pmcr)));
+            self.hardware.write(Register::Pmcr, running.modify(self.read(Register::Pmcr)));
         }
-        self.machine.barrier();
+        self.hardware.barrier();
     }
 
     /// A counter's PMEVTYPER, or on ARM11 its event number.
@@ -192,24 +197,23 @@ impl<M: Machine> Bank<M> {
         let number = event.number().into();
         if self.is_arm11() {
             self.modify_pmnc(arm11_event_field(index).val(number));
-            self.machine.barrier();
+            self.hardware.barrier();
             return Ok(());
         }
         let value = if self.model.has_modes() { event.pmevtyper(el2) } else { number };
-        self.selected(index as u32, || self.machine.write(Register::Pmxevtyper, value))
+        self.selected(index as u32, || self.hardware.write(Register::Pmxevtyper, value))
     }
 
     /// Whether the calling core says that it has `event`. Only PMUv3 says, and only of the common events.
     pub fn advertises(&self, event: Event) -> Option<bool> {
-        if !self.model.family().is_armv8() {
+        if !self.model.is_armv8() {
             return None;
         }
         let number = usize::from(event.number());
-        let registers = self.machine.common_events();
-        let (register, bit) = match (number, registers) {
-            (0..0x20, None) => (self.read(Register::Pmceid0).into(), number),
-            (0..0x40, Some(registers)) => (registers[number / 32], number % 32),
-            (0x4000..0x4040, Some(registers)) if M::AARCH64 => (registers[number / 32 % 2], 32 + number % 32),
+        let registers = self.hardware.common_events()?;
+        let (register, bit) = match number {
+            0..0x40 => (registers[number / 32], number % 32),
+            0x4000..0x4040 if H::AARCH64 => (registers[number / 32 % 2], 32 + number % 32),
             _ => return None,
         };
         Some(register >> bit & 1 == 1)
@@ -218,7 +222,8 @@ impl<M: Machine> Bank<M> {
     /// Whether the calling core, a `model`, can count `event` as far as can be told.
     pub fn can_count(&self, model: Model, event: Event) -> bool {
         // Every PMUv3 has some events, so a register of zeros is a hypervisor's silence.
-        let denied = self.advertises(event) == Some(false) && self.read(Register::Pmceid0) != 0;
+        let speaks = || self.hardware.common_events().is_some_and(|[first, _]| first != 0);
+        let denied = self.advertises(event) == Some(false) && speaks();
         event.number() <= model.last_event() && (event.modes() == Modes::All || model.has_modes()) && !denied
     }
 
@@ -238,8 +243,8 @@ impl<M: Machine> Bank<M> {
 
     /// The privileged set-up: no interrupts, every counter running, and user mode's access.
     pub fn set_up(&self, user: Access, divider: bool) -> Result<(), Error> {
-        let armv8 = self.model.family().is_armv8();
-        if (user == Access::Read && !armv8) || (divider && self.machine.has_aarch32() == Some(false)) {
+        let armv8 = self.model.is_armv8();
+        if (user == Access::Read && !armv8) || (divider && self.hardware.has_aarch32() == Some(false)) {
             return Err(Error::Unsupported);
         }
         let open = u32::from(user == Access::Full);
@@ -247,14 +252,14 @@ impl<M: Machine> Bank<M> {
             self.modify_pmnc(PMNC::INTERRUPTS::CLEAR + PMNC::D.val(divider.into()));
             // Only Secure code may write V, so Non-secure callers get by if it is right already.
             if self.read(Register::Validation) & 1 != open {
-                self.machine.write(Register::Validation, open);
+                self.hardware.write(Register::Validation, open);
             }
         } else {
-            self.machine.write(Register::Pmintenclr, u32::MAX);
+            self.hardware.write(Register::Pmintenclr, u32::MAX);
             self.clear_cycle_filter(true)?;
             // AArch32 reads 32 bits of the cycle counter, so it wants the flag to match.
-            self.machine.write(Register::Pmcr, clean::control(divider, M::AARCH64));
-            self.machine.write(Register::Pmuserenr, if armv8 { user.pmuserenr() } else { open });
+            self.hardware.write(Register::Pmcr, clean::control(divider, H::AARCH64));
+            self.hardware.write(Register::Pmuserenr, if armv8 { user.pmuserenr() } else { open });
         }
         self.run(self.control().counters);
         Ok(())

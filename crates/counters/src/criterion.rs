@@ -6,7 +6,10 @@
 //! let criterion = criterion::Criterion::default().with_measurement(Counts::cycles().unwrap());
 //! ```
 
-use crate::{Error, Measurement, Pmu};
+use crate::error::Error;
+use crate::pmu::{Measurement, Pmu};
+use crate::sample::TOLERATED_ABSENCE;
+use crate::status::Source;
 use criterion::Throughput;
 use criterion::measurement::ValueFormatter;
 use std::boxed::Box;
@@ -17,14 +20,28 @@ type Result<T, E = Box<dyn core::error::Error>> = core::result::Result<T, E>;
 
 /// What one counter counts. Making one pins the calling thread to its core.
 ///
-/// Criterion cannot leave out a sample. So one that is spoiled ends the benchmark with a panic that names the
-/// cause, and those that shared their core are counted on standard error when this is dropped.
+/// Criterion cannot leave out a sample, nor use one of 0. So a benchmark ends with a panic that names the cause if
+/// a sample is spoiled or 0, or if other tasks had over 1% of all its samples' time.
 #[derive(Debug)]
 pub struct Counts {
     pmu: Pmu,
     units: Units,
-    samples: Cell<u64>,
-    disturbed: Cell<u64>,
+    keeps_disturbed: bool,
+    /// The samples of the benchmark that Criterion is about to report.
+    unreported: Cell<Tally>,
+}
+
+/// Some counts, and how much of them fell while other tasks had the core.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    count: u64,
+    foreign: f64,
+}
+
+impl Tally {
+    fn plus(self, other: Self) -> Self {
+        Self { count: self.count + other.count, foreign: self.foreign + other.foreign }
+    }
 }
 
 impl Counts {
@@ -41,9 +58,20 @@ impl Counts {
         Ok(counts)
     }
 
+    /// Reports the core's counts whatever else ran on it, as for a benchmark that sleeps.
+    #[must_use]
+    pub fn keep_disturbed(self) -> Self {
+        Self { keeps_disturbed: true, ..self }
+    }
+
     fn open(units: Units) -> Result<Self> {
         pin()?;
-        Ok(Self { pmu: Pmu::open()?, units, samples: Cell::new(0), disturbed: Cell::new(0) })
+        let mut pmu = Pmu::open()?;
+        pmu.keep_disturbed(true);
+        if pmu.source() == Source::Perf {
+            eprintln!("pmuboot: perf counts {}", pmu.coverage());
+        }
+        Ok(Self { pmu, units, keeps_disturbed: false, unreported: Cell::default() })
     }
 }
 
@@ -59,9 +87,8 @@ fn pin() -> io::Result<()> {
 
 impl criterion::measurement::Measurement for Counts {
     type Intermediate = Measurement;
-    /// The count and whether it was disturbed. It is judged only when Criterion uses it: a warm-up's is thrown
-    /// away, and often long enough to overflow.
-    type Value = Result<(u64, bool), Error>;
+    /// It is judged only when Criterion uses it: a warm-up's is thrown away, and often long enough to overflow.
+    type Value = Result<Tally, Error>;
 
     fn start(&self) -> Measurement {
         let mut measurement = Measurement::default();
@@ -72,39 +99,36 @@ impl criterion::measurement::Measurement for Counts {
 
     fn end(&self, mut measurement: Measurement) -> Self::Value {
         let sample = self.pmu.stop(&mut measurement)?;
-        Ok((sample.events().first().copied().unwrap_or(sample.cycles), sample.disturbed()))
+        let count = sample.events().first().copied().unwrap_or(sample.cycles);
+        Ok(Tally { count, foreign: count as f64 * f64::from(sample.absence) / 1000.0 })
     }
 
     fn add(&self, a: &Self::Value, b: &Self::Value) -> Self::Value {
-        let (a, b) = ((*a)?, (*b)?);
-        Ok((a.0 + b.0, a.1 || b.1))
+        Ok((*a)?.plus((*b)?))
     }
 
     fn zero(&self) -> Self::Value {
-        Ok((0, false))
+        Ok(Tally::default())
     }
 
     fn to_f64(&self, value: &Self::Value) -> f64 {
-        let (count, disturbed) =
-            value.unwrap_or_else(|error| panic!("pmuboot: a sample is spoiled: {error}"));
-        self.samples.update(|samples| samples + 1);
-        self.disturbed.update(|samples| samples + u64::from(disturbed));
-        count as f64
+        let tally = value.unwrap_or_else(|error| panic!("pmuboot: a sample is spoiled: {error}"));
+        // Criterion would print a complaint about time, skip the benchmark and end with success.
+        assert!(tally.count != 0, "pmuboot: the event counted 0 in a sample, which Criterion cannot analyse");
+        self.unreported.update(|sum| sum.plus(tally));
+        tally.count as f64
     }
 
+    /// Criterion asks for this when it has a benchmark's samples, before it shows a result or saves a baseline.
     fn formatter(&self) -> &dyn ValueFormatter {
+        let Tally { count, foreign } = self.unreported.take();
+        let percent = 100.0 * foreign / count.max(1) as f64;
+        assert!(
+            self.keeps_disturbed || 10.0 * percent <= TOLERATED_ABSENCE.into(),
+            "pmuboot: the benchmark slept or shared its core for {percent:.1}% of its time, so its counts are not \
+             its own: run it on a quiet core, or ask for them with `Counts::keep_disturbed`"
+        );
         &self.units
-    }
-}
-
-impl Drop for Counts {
-    fn drop(&mut self) {
-        let (disturbed, samples) = (self.disturbed.get(), self.samples.get());
-        if disturbed > 0 {
-            eprintln!(
-                "pmuboot: {disturbed} of {samples} samples shared their core, and include other tasks' work"
-            );
-        }
     }
 }
 

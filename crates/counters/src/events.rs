@@ -9,12 +9,10 @@
 //! ```
 
 mod event;
-mod family;
 mod model;
 mod names;
 mod tables;
 
 pub use event::{Event, EventInfo, Modes};
-pub use family::{EventError, Family};
 pub use model::Model;
 pub use names::NameError;

@@ -1,6 +1,8 @@
 //! What the library needs from a core and its OS. [`Native`](crate::Native) is the real one.
 
-use crate::{Error, Family, Model};
+pub use crate::changes::Changes;
+use crate::error::Error;
+use crate::events::Model;
 use pmuboot_abi::loans::Loans;
 
 /// The registers that the library uses.
@@ -16,7 +18,6 @@ pub enum Register {
     Pmxevcntr,
     Pmuserenr,
     Pmintenclr,
-    Pmceid0,
     /// AArch64's direct view of an event counter below [`MAX_EVENTS`](crate::MAX_EVENTS).
     Pmevcntr(usize),
     /// ARM11's control register.
@@ -29,13 +30,15 @@ pub enum Register {
     Validation,
 }
 
-/// Where the caller runs. Two equal values mean that it stayed there in between.
+/// Where the caller runs, and how often it has left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     /// The core, if the caller can know it.
     pub core: Option<u32>,
     /// A number that changes whenever the caller may have changed core.
     pub moves: u64,
+    /// How often the caller has been switched out, if an OS counts that.
+    pub switches: Option<u32>,
 }
 
 /// A core, as seen from one privilege level.
@@ -45,7 +48,7 @@ pub trait Hardware {
 
     /// Reads a register.
     fn read(&self, register: Register) -> u64;
-    /// Writes a register. The cycle counters, `Pmevcntr` and `Pmceid0` are only ever read, and ignore this.
+    /// Writes a register. The cycle counters and `Pmevcntr` are only ever read, and ignore this.
     fn write(&self, register: Register, value: u32);
     /// An instruction synchronization barrier.
     fn barrier(&self);
@@ -54,14 +57,8 @@ pub trait Hardware {
 
     /// Whether the caller is above user mode, where PMUSERENR does not apply.
     fn privileged(&self) -> bool;
-    /// The family, as far as it can be told without touching the PMU.
-    fn family(&self) -> Family {
-        self.model().family()
-    }
     /// The model, as far as it can be told without touching the PMU.
-    fn model(&self) -> Model {
-        self.family().into()
-    }
+    fn model(&self) -> Model;
     /// Whether reading `register` would raise an exception. False where that cannot be told.
     fn faults(&self, register: Register) -> Result<bool, Error>;
     /// Where the caller runs now.
@@ -69,8 +66,13 @@ pub trait Hardware {
     /// A clock that does not depend on the PMU.
     fn nanoseconds(&self) -> Option<u64>;
 
-    /// How often the caller had been switched out at the last call of [`place`](Self::place), if an OS counts that.
-    fn switches(&self) -> Option<u64> {
+    /// The time, and how much of it the calling thread has run for, in nanoseconds. Zeros if no OS tells.
+    fn times(&self) -> [u64; 2] {
+        [0; 2]
+    }
+
+    /// Where all of the program's samples on `core` note what they change.
+    fn changes(&self, _core: Option<u32>) -> Option<&Changes> {
         None
     }
 

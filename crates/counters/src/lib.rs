@@ -14,8 +14,8 @@
 //! # }
 //! ```
 //!
-//! Counters belong to a core, not to a task: a sample includes interrupts and any task that ran in between.
-//! On Linux, [`Sample::disturbed`] says whether there was one.
+//! Where the PMU's registers are open, a sample counts all that the core does. Where Linux has them closed, it
+//! counts the calling thread, through perf. [`Pmu::source`] and [`Pmu::coverage`] say which.
 
 #![cfg_attr(not(test), no_std)]
 
@@ -23,14 +23,21 @@
 extern crate std;
 
 mod bank;
+mod changes;
+mod core_counters;
+mod counter;
 #[cfg(feature = "criterion")]
 pub mod criterion;
 mod error;
 pub mod events;
+#[cfg(linux)]
+mod group;
 pub mod hardware;
-pub mod machine;
+mod legs;
 pub mod mmio;
 mod native;
+#[cfg(linux)]
+mod per_thread;
 #[cfg(linux)]
 pub mod perf;
 mod pmu;
@@ -39,17 +46,22 @@ pub mod registers;
 mod repeat;
 mod sample;
 pub mod smc;
+mod status;
 #[cfg(linux)]
 mod system_calls;
+#[cfg(linux)]
+mod thread_counters;
 mod witness;
 mod wrap;
 
+pub use counter::{Counter, MAX_EVENTS};
 pub use error::Error;
-pub use events::{Event, EventError, EventInfo, Family, Model, Modes, NameError};
+pub use events::{Event, EventInfo, Model, Modes, NameError};
 pub use native::Native;
-pub use pmu::{Counter, MAX_EVENTS, Pmu, Setup, Status};
+pub use pmu::{Measurement, Pmu};
 pub use pmuboot_abi::Access;
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 pub use registers::cycles;
 pub use repeat::{Statistics, Summary};
-pub use sample::{Measurement, Sample};
+pub use sample::Sample;
+pub use status::{Coverage, Setup, Source, Status};

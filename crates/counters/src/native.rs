@@ -2,17 +2,19 @@
 
 #[cfg_attr(any(target_arch = "aarch64", target_arch = "arm"), path = "native/arm.rs")]
 #[cfg_attr(not(any(target_arch = "aarch64", target_arch = "arm")), path = "native/foreign.rs")]
-mod cpu;
+pub(crate) mod cpu;
 
-#[cfg_attr(target_os = "linux", path = "native/linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "native/bare.rs")]
+#[cfg_attr(linux, path = "native/linux.rs")]
+#[cfg_attr(not(linux), path = "native/bare.rs")]
 mod os;
 
-use crate::machine::{Machine, Place, Register};
-use crate::{Error, Family};
+use crate::changes::Changes;
+use crate::error::Error;
+use crate::events::Model;
+use crate::hardware::{Hardware, Place, Register};
 use pmuboot_abi::loans::Loans;
 
-/// The real [`Machine`].
+/// The real [`Hardware`].
 #[derive(Debug)]
 pub struct Native(os::Context);
 
@@ -23,19 +25,19 @@ impl Native {
     }
 
     /// As seen from a privileged mode.
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub fn kernel() -> Self {
         Self(os::Context { privileged: true })
     }
 
     /// Lifts whatever the caller's own exception level puts in the way of counting.
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub(crate) fn allow_counting(&self) {
         os::allow_counting();
     }
 }
 
-impl Machine for Native {
+impl Hardware for Native {
     const AARCH64: bool = cfg!(target_arch = "aarch64");
 
     #[inline(always)]
@@ -62,13 +64,13 @@ impl Machine for Native {
         self.0.privileged()
     }
 
-    fn family(&self) -> Family {
-        self.0.family().unwrap_or(if cfg!(armv6) {
-            Family::Arm1176
+    fn model(&self) -> Model {
+        self.0.model().unwrap_or(if cfg!(armv6) {
+            Model::Arm1176
         } else if cfg!(target_arch = "arm") {
-            Family::Armv7
+            Model::Armv7
         } else {
-            Family::Armv8
+            Model::Armv8
         })
     }
 
@@ -84,8 +86,13 @@ impl Machine for Native {
         os::nanoseconds()
     }
 
-    fn switches(&self) -> Option<u64> {
-        self.0.switches()
+    fn times(&self) -> [u64; 2] {
+        os::times()
+    }
+
+    fn changes(&self, core: Option<u32>) -> Option<&Changes> {
+        static CHANGES: [Changes; os::CORES] = [const { Changes::new() }; _];
+        CHANGES.get(core.unwrap_or(0).checked_rem(CHANGES.len() as u32)? as usize)
     }
 
     fn midr(&self) -> Option<u32> {

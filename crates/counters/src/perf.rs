@@ -18,6 +18,6 @@ mod units;
 pub use crate::system_calls::Errno;
 pub use attributes::{Attributes, Target};
 pub use descriptor::{Descriptor, Reading};
-pub use page::Page;
+pub use page::{Header, Page};
 pub use times::Times;
-pub use units::{Unit, units};
+pub use units::{Unit, grants_direct_reads, units};

@@ -1,7 +1,10 @@
 //! Repeats a measurement and sums it up.
 
-use crate::machine::Machine;
-use crate::{Error, MAX_EVENTS, Measurement, Pmu, Sample};
+use crate::counter::MAX_EVENTS;
+use crate::error::Error;
+use crate::hardware::Hardware;
+use crate::pmu::{Measurement, Pmu};
+use crate::sample::Sample;
 use core::hint::black_box;
 
 /// Samples of nothing, the least of which is taken as the overhead.
@@ -9,7 +12,6 @@ const OVERHEAD_RUNS: usize = 16;
 
 /// The spread of one counter's values. Percentiles are by nearest rank, so each is a value that occurred.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
 pub struct Statistics {
     /// The least.
     pub min: u64,
@@ -79,16 +81,16 @@ impl Summary {
 
     /// The accepted runs in which the thread was switched out.
     ///
-    /// They are in no statistic, unless they are all that were accepted: the counts then include other tasks' work.
+    /// They are in no statistic, unless no run was clean: then those that [`Pmu::stop`] would give are used.
     pub fn disturbed(&self) -> usize {
         self.disturbed
     }
 }
 
-impl<M: Machine> Pmu<M> {
+impl<H: Hardware> Pmu<H> {
     /// Runs `work` once to warm up, then measures it `runs` times.
     ///
-    /// `scratch` needs `runs * (1 + events)` words. Fails, with the last cause, if no run was valid.
+    /// `scratch` needs `runs * (1 + events)` words. Fails, with the commoner cause, if no run can be used.
     pub fn repeat(&self, runs: usize, scratch: &mut [u64], mut work: impl FnMut()) -> Result<Summary, Error> {
         self.repeat_against(runs, scratch, &mut work, &mut || ())
     }
@@ -101,12 +103,12 @@ impl<M: Machine> Pmu<M> {
         work: &mut dyn FnMut(),
         baseline: &mut dyn FnMut(),
     ) -> Result<Summary, Error> {
-        if runs == 0 || scratch.len() / (1 + self.selection.len) < runs {
+        if runs == 0 || scratch.len() / (1 + self.selected()) < runs {
             return Err(Error::NoRoom);
         }
         let overhead = self.least(baseline)?;
         work();
-        let (mut clean, mut disturbed, mut rejection) = (0, 0, None);
+        let (mut clean, mut disturbed, mut usable, mut rejection) = (0, 0, 0, None);
         for _ in 0..runs {
             let sample = match self.sample(work) {
                 Ok(sample) => sample,
@@ -115,18 +117,23 @@ impl<M: Machine> Pmu<M> {
                     continue;
                 }
             };
-            // Clean runs fill each column from its start, and disturbed ones from its end.
-            let row = if sample.disturbed() { runs - 1 - disturbed } else { clean };
-            *if sample.disturbed() { &mut disturbed } else { &mut clean } += 1;
+            // Clean runs fill each column from its start, and disturbed ones that can be used from its end.
+            disturbed += usize::from(sample.disturbed());
+            if self.judge(sample).is_err() {
+                continue;
+            }
+            let row = if sample.disturbed() { runs - 1 - usable } else { clean };
+            *if sample.disturbed() { &mut usable } else { &mut clean } += 1;
             for (column, (count, cost)) in scratch.chunks_mut(runs).zip(all(&sample).zip(all(&overhead))) {
                 column[row] = count.saturating_sub(cost);
             }
         }
-        let rows = if clean == 0 { runs - disturbed..runs } else { 0..clean };
+        let rows = if clean == 0 { runs - usable..runs } else { 0..clean };
         let accepted = clean + disturbed;
-        let columns = scratch.chunks_mut(runs).take(1 + self.selection.len);
+        let columns = scratch.chunks_mut(runs).take(1 + self.selected());
         let mut statistics = columns.filter_map(|column| Statistics::of(&mut column[rows.clone()]));
-        let cycles = statistics.next().ok_or(rejection.unwrap_or(Error::NoRoom))?;
+        let cause = rejection.filter(|&_| runs - accepted > disturbed).unwrap_or(Error::Disturbed);
+        let cycles = statistics.next().ok_or(cause)?;
         let events = core::array::from_fn(|_| statistics.next().unwrap_or_default());
         Ok(Summary { accepted, rejected: runs - accepted, rejection, overhead, cycles, events, disturbed })
     }
@@ -138,7 +145,7 @@ impl<M: Machine> Pmu<M> {
             match (&mut least, self.sample(work)) {
                 (Ok(least), Ok(sample)) => {
                     least.cycles = least.cycles.min(sample.cycles);
-                    least.switches = least.switches.min(sample.switches);
+                    (least.switches, least.absence) = (least.switches.min(sample.switches), 0);
                     least.events =
                         core::array::from_fn(|index| least.events[index].min(sample.events[index]));
                 }
@@ -155,7 +162,7 @@ impl<M: Machine> Pmu<M> {
         let (work, mut measurement) = (black_box(work), Measurement::default());
         self.restart(&mut measurement)?;
         work();
-        self.stop(&mut measurement)
+        self.stop_however_disturbed(&mut measurement)
     }
 }
 

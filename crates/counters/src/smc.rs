@@ -1,6 +1,8 @@
 //! Typed calls to pmuboot's monitor, for privileged bare-metal code.
 
-use crate::{Access, Counter, Event};
+use crate::counter::Counter;
+use crate::events::Event;
+use pmuboot_abi::Access;
 use pmuboot_abi::pmu::CYCLE_COUNTER;
 use pmuboot_abi::smc::{ALL_CORES, REVISION, THIS_CORE, UID, id};
 
@@ -77,7 +79,6 @@ impl Cores {
 
 /// What the monitor says of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
 pub struct Info {
     /// [`feature`] flags.
     pub features: u32,

@@ -48,10 +48,15 @@ impl File {
     }
 
     /// What a file of /proc or /sys says now, as far as it fits.
-    pub fn text<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a str> {
+    pub fn bytes<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         // SAFETY: `pread` gets the buffer's true length.
         let length = unsafe { libc::pread(self.0, buffer.as_mut_ptr().cast(), buffer.len(), 0) };
-        Some(buffer.get(..length.try_into().ok()?)?.utf8_chunks().next()?.valid().trim_ascii())
+        buffer.get(..length.try_into().ok()?)
+    }
+
+    /// The same as text, without the spaces around it.
+    pub fn text<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a str> {
+        str::from_utf8(self.bytes(buffer)?.trim_ascii()).ok()
     }
 }
 

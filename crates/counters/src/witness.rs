@@ -1,10 +1,13 @@
-//! What shows that the counters were taken away during a sample: by a power-down, or by a loan to perf.
+//! What shows that the counters were taken away during a sample: by a reset, or by a loan to perf.
 //!
-//! After a power-down the counters restart from zero and may soon pass their old values, but PMSELR stays
-//! zero. So a sample leaves a canary there. [`pmuboot_abi::loans`] says how a loan shows.
+//! Under firmware that does not keep them over a power-down, the counters restart from zero and may soon pass
+//! their old values, but PMSELR stays zero. So a sample leaves a canary there. [`pmuboot_abi::loans`] says how a
+//! loan shows.
 
-use crate::machine::{Machine, Register};
-use crate::{Access, Family, Pmu};
+use crate::core_counters::CoreCounters;
+use crate::events::Model;
+use crate::hardware::{Hardware, Register};
+use pmuboot_abi::Access;
 use pmuboot_abi::loans::{CYCLES_DISTURBED, EVENTS_DISTURBED, Loans, MARKS};
 use pmuboot_abi::pmu::CYCLE_COUNTER;
 
@@ -36,21 +39,7 @@ pub(crate) enum Testimony {
     MarkReplaced,
 }
 
-impl<M: Machine> Pmu<M> {
-    /// What a `--share` monitor has lent to perf on the calling core.
-    ///
-    /// `None` without such a monitor, for a privileged caller, and under `Read` access while perf is idle.
-    pub fn loans(&self) -> Option<Loans> {
-        if self.bank.machine.privileged() || !self.family().is_armv8() {
-            return None;
-        }
-        match self.bank.access() {
-            Access::Off => None,
-            Access::Read => self.bank.machine.loans(Register::Pmuserenr),
-            Access::Full => self.bank.machine.loans(Register::Pmcr),
-        }
-    }
-
+impl<H: Hardware> CoreCounters<H> {
     /// Begins to watch the cycle counter and the first `events` event counters. `None` if one is lent now.
     pub(crate) fn witness(&self, access: Access, events: usize) -> Option<Witness> {
         let marked = access == Access::Read;
@@ -83,7 +72,7 @@ impl<M: Machine> Pmu<M> {
 
     /// Leaves PMSELR non-zero and returns its value. One that is there already may be another sample's.
     fn place_canary(&self) -> Option<u32> {
-        if matches!(self.family(), Family::CortexR4 | Family::Arm1176) {
+        if matches!(self.model(), Model::CortexR4 | Model::Arm1176) {
             return None;
         }
         let present = self.bank.read(Register::Pmselr);
@@ -91,7 +80,7 @@ impl<M: Machine> Pmu<M> {
             return Some(present);
         }
         match self.counters(Access::Full) as u32 {
-            0 | 1 => self.family().is_armv8().then(|| self.select_fresh(CYCLE_COUNTER, CYCLE_COUNTER)),
+            0 | 1 => self.model().is_armv8().then(|| self.select_fresh(CYCLE_COUNTER, CYCLE_COUNTER)),
             counters => Some(self.select_fresh(1, counters - 1)),
         }
     }

@@ -1,6 +1,6 @@
 //! Decides what a 32-bit counter counted between two readings.
 
-use crate::Error;
+use crate::error::Error;
 
 /// The range of a 32-bit counter.
 pub(crate) const LAP: u64 = 1 << 32;

@@ -3,24 +3,24 @@
 #[allow(dead_code, reason = "wrong_numbers.rs uses the rest")]
 mod model;
 
-use model::{CYCLES, Core32, Core64, CoreModel, D, E, LC, LP, PmuModel};
-use pmuboot_counters::machine::{Machine, Register};
-use pmuboot_counters::{Access, Counter, Error, Event, Family, Pmu, Sample, Setup, Statistics};
+use model::{CYCLES, Core32, Core64, CoreModel, D, E, LC, LP, MODELS, PmuModel, U};
+use pmuboot_counters::hardware::{Hardware, Register};
+use pmuboot_counters::{Access, Counter, Error, Event, Model, Pmu, Sample, Setup, Statistics};
 
 const LAP: u64 = 1 << 32;
 /// More than the register accesses that lie inside a sample.
 const OVERHEAD: u64 = 24;
 
-/// Runs a block on a fresh model of every family, in each width that it has.
+/// Runs a block on a fresh model of every model, in each width that it has.
 macro_rules! on_every_core {
     (|$core:ident| $body:block) => {{
-        for family in Family::ALL {
-            println!("{family}, AArch32");
-            let $core = &Core32::new(family);
+        for model in MODELS {
+            println!("{model}, AArch32");
+            let $core = &Core32::new(model);
             $body
-            if family.is_armv8() {
-                println!("{family}, AArch64");
-                let $core = &Core64::new(family);
+            if model.is_armv8() {
+                println!("{model}, AArch64");
+                let $core = &Core64::new(model);
                 $body
             }
         }
@@ -66,14 +66,14 @@ fn every_core_counts_cycles_and_events_in_its_own_registers() {
         let sample = pmu.measure(|| core.run(12345));
         assert_counts(sample, 12345);
         assert_eq!((sample.unwrap().events().len(), sample.unwrap().core), (2, Some(0)));
-        assert_eq!(pmu.event(counter(0)), Ok(pmu.family().event("inst_retired").unwrap()));
+        assert_eq!(pmu.event(counter(0)), Ok(pmu.model().event("inst_retired").unwrap()));
     });
 }
 
 #[test]
-fn user_mode_learns_the_family_from_pmcr() {
-    for family in Family::ALL.into_iter().filter(|&family| family != Family::Armv8) {
-        assert_eq!(Core32::new(family).open(&[]).family(), family);
+fn user_mode_learns_the_model_from_pmcr() {
+    for model in MODELS.into_iter().filter(|&model| model != Model::Armv8) {
+        assert_eq!(Core32::new(model).open(&[]).model(), model);
     }
 }
 
@@ -83,7 +83,7 @@ fn no_access_and_no_pmu_are_errors_and_not_faults() {
         core.state().pmuserenr = 0;
         assert_eq!(Pmu::with(core).err(), Some(Error::NoAccess));
     });
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     core.state().has_pmu = false;
     assert_eq!(Pmu::with(&core).err(), Some(Error::NoPmu));
 }
@@ -91,12 +91,12 @@ fn no_access_and_no_pmu_are_errors_and_not_faults() {
 #[test]
 #[should_panic(expected = "undefined instruction")]
 fn an_armv7_register_faults_on_an_arm11() {
-    (&Core32::new(Family::Arm1176)).read(Register::Pmuserenr);
+    (&Core32::new(Model::Arm1176)).read(Register::Pmuserenr);
 }
 
 #[test]
 fn access_that_is_withdrawn_gives_errors() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     let pmu = core.open(&["instructions"]);
     assert_eq!(pmu.measure(|| core.state().pmuserenr = 0), Err(Error::NoAccess));
     assert_eq!(pmu.start().err(), Some(Error::NoAccess));
@@ -118,8 +118,8 @@ fn read_access_measures_what_others_programmed() {
         let status = pmu.status().unwrap();
         assert_eq!((status.access, status.enabled, status.ticking), (Access::Read, None, true));
     }
-    check(&Core64::new(Family::CortexA53));
-    check(&Core32::new(Family::CortexA53));
+    check(&Core64::new(Model::CortexA53));
+    check(&Core32::new(Model::CortexA53));
 }
 
 #[test]
@@ -139,13 +139,13 @@ fn counters_that_stop_during_a_sample_give_stopped() {
     on_every_core!(|core| {
         assert_eq!(spoiled(core, |state| state.pmcr &= !E), Err(Error::Stopped));
     });
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     assert_eq!(spoiled(&core, |state| state.enabled &= !1), Err(Error::Stopped));
 }
 
 #[test]
 fn read_access_sees_that_counters_are_stopped() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     core.state().pmcr &= !E;
     let pmu = read_only(&core);
     assert_eq!(pmu.measure(|| core.run(100)), Err(Error::Stopped));
@@ -179,8 +179,8 @@ fn a_zeroed_counter_gives_reset() {
 
 #[test]
 fn flags_tell_a_reset_from_a_wrap_even_just_below_the_top() {
-    for family in [Family::CortexA15, Family::CortexR4, Family::Arm1176] {
-        let core = Core32::new(family);
+    for model in [Model::CortexA15, Model::CortexR4, Model::Arm1176] {
+        let core = Core32::new(model);
         core.state().counts = [LAP - 2000; 32];
         assert_eq!(spoiled(&core, |state| state.counts[CYCLES] = 0), Err(Error::Reset));
     }
@@ -188,7 +188,7 @@ fn flags_tell_a_reset_from_a_wrap_even_just_below_the_top() {
 
 #[test]
 fn without_flags_or_a_clock_a_reset_passes_for_a_wrap() {
-    let core = Core32::new(Family::CortexA8);
+    let core = Core32::new(Model::CortexA8);
     core.state().counts[CYCLES] = LAP / 2;
     assert!(core.open(&[]).measure(|| core.state().counts[CYCLES] = 0).unwrap().cycles > LAP / 4);
 }
@@ -206,11 +206,11 @@ fn a_power_down_gives_reset_even_once_the_counters_have_passed_their_start() {
     for has_clock in [false, true] {
         on_every_core!(|core| {
             core.state().has_clock = has_clock;
-            let family = core.state().family;
-            if !matches!(family, Family::CortexR4 | Family::Arm1176) {
+            let model = core.state().model;
+            if !matches!(model, Model::CortexR4 | Model::Arm1176) {
                 check(core, core.open(&["instructions"]));
             }
-            if family.is_armv8() {
+            if model.is_armv8() {
                 check(core, read_only(core));
             }
         });
@@ -219,7 +219,7 @@ fn a_power_down_gives_reset_even_once_the_counters_have_passed_their_start() {
 
 #[test]
 fn a_later_sample_does_not_hide_a_power_down_from_an_earlier_one() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     let pmu = core.open(&[]);
     let outer = pmu.measure(|| {
         assert_counts(pmu.measure(|| core.run(100)), 100);
@@ -239,6 +239,37 @@ fn samples_nest() {
 }
 
 #[test]
+fn a_nested_sample_of_another_event_spoils_the_outer_one_even_if_a_later_one_undoes_it() {
+    on_every_core!(|core| {
+        let [outer, other, same] =
+            ["instructions", "cycles", "instructions"].map(|event| core.open(&[event]));
+        let phase = |pmu: &Pmu<_>| assert_counts(pmu.measure(|| core.run(5000)), 5000);
+        assert_eq!(outer.measure(|| [&other, &same].into_iter().for_each(phase)), Err(Error::Reset));
+
+        // What leaves its own counters alone is harmless.
+        let more = core.open(&["instructions", "cycles"]);
+        assert!(outer.measure(|| [&more, &same].into_iter().for_each(phase)).unwrap().events()[0] > 10_000);
+        assert!(core.open(&[]).measure(|| [&other, &same].into_iter().for_each(phase)).is_ok());
+    });
+}
+
+#[test]
+fn a_nested_sample_that_restarts_counters_or_clears_a_filter_hides_nothing_from_the_outer_one() {
+    let core = Core64::new(Model::CortexA53);
+    let pmu = core.open(&["instructions"]);
+    let accidents: [fn(&mut PmuModel); 3] =
+        [|state| state.pmcr &= !E, |state| state.enabled &= !1, |state| state.types[CYCLES] |= U];
+    for accident in accidents {
+        let outer = pmu.measure(|| {
+            accident(&mut core.state());
+            core.run(5000);
+            assert_counts(pmu.measure(|| core.run(100)), 100);
+        });
+        assert_eq!(outer, Err(Error::Reset));
+    }
+}
+
+#[test]
 fn a_changed_event_or_divider_gives_reset() {
     on_every_core!(|core| {
         assert_eq!(spoiled(core, |state| state.types[0] = 0x04), Err(Error::Reset));
@@ -254,7 +285,7 @@ fn a_lapped_counter_gives_the_right_total_or_overflowed() {
             let cycles = random.u64(..5 * LAP);
             core.state().has_clock = true;
             core.state().counts = std::array::from_fn(|_| random.u32(..).into());
-            if random.bool() && core.state().family == Family::Armv8 {
+            if random.bool() && core.state().model == Model::Armv8 {
                 core.state().pmcr |= LP;
             }
             match core.open(&["instructions"]).measure(|| core.run(cycles)) {
@@ -267,13 +298,13 @@ fn a_lapped_counter_gives_the_right_total_or_overflowed() {
 
 #[test]
 fn with_no_clock_a_flag_shows_a_whole_lap() {
-    let core = Core32::new(Family::CortexR4);
+    let core = Core32::new(Model::CortexR4);
     assert_eq!(core.open(&[]).measure(|| core.run(LAP + 5)), Err(Error::Overflowed));
 }
 
 #[test]
 fn a_stated_frequency_lets_the_clock_count_a_lap() {
-    let core = Core32::new(Family::CortexA15);
+    let core = Core32::new(Model::CortexA15);
     core.state().has_clock = true;
     let mut pmu = core.open(&[]);
     assert_eq!(pmu.measure(|| core.run(LAP + 5)), Err(Error::Overflowed));
@@ -295,7 +326,7 @@ fn a_lap_is_not_missed_because_another_reader_took_its_flag() {
 
 #[test]
 fn cycles_alone_need_no_updates_in_aarch64() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     assert_counts(core.open(&[]).measure(|| core.run(100 * LAP)), 100 * LAP);
 }
 
@@ -317,7 +348,7 @@ fn updates_extend_a_sample_and_lose_no_count() {
 
 #[test]
 fn a_failed_update_spoils_the_rest_of_the_sample() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     let pmu = core.open(&[]);
     let mut measurement = pmu.start().unwrap();
     core.state().pmcr &= !E;
@@ -337,7 +368,7 @@ fn the_divider_is_scaled_out() {
             assert!(pmu.measure(|| ()).unwrap().cycles <= 64);
         };
         check(core.open(&["instructions"]));
-        if core.state().family.is_armv8() {
+        if core.state().model.is_armv8() {
             check(read_only(core));
         }
     });
@@ -345,14 +376,14 @@ fn the_divider_is_scaled_out() {
 
 #[test]
 fn the_divider_bit_means_nothing_beside_lc() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     core.state().pmcr = E | D | LC;
     assert_counts(core.open(&[]).measure(|| core.run(6400)), 6400);
 }
 
 #[test]
 fn a_move_to_another_core_or_away_and_back_gives_migrated() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     assert_eq!(spoiled(&core, |state| state.place.core = Some(1)), Err(Error::Migrated));
     assert_eq!(spoiled(&core, |state| state.place.moves += 2), Err(Error::Migrated));
     let to_a_closed_core = |state: &mut PmuModel| (state.place.core, state.pmuserenr) = (Some(2), 0);
@@ -361,7 +392,7 @@ fn a_move_to_another_core_or_away_and_back_gives_migrated() {
 
 /// Counters 0 and 2 stand still at different values, and a handler leaves counter 2 selected.
 fn interrupted_core() -> Core32 {
-    let core = Core32::new(Family::CortexR4);
+    let core = Core32::new(Model::CortexR4);
     let mut random = fastrand::Rng::with_seed(12);
     core.state().counts[..3].copy_from_slice(&[100, 0, 300]);
     core.state().interrupt = Some(Box::new(move |state| {
@@ -391,7 +422,7 @@ fn a_handler_that_selects_another_counter_cannot_spoil_a_read() {
 
 #[test]
 fn a_read_in_a_handler_leaves_the_selection_alone() {
-    let core = Core32::new(Family::CortexA8);
+    let core = Core32::new(Model::CortexA8);
     core.state().select(3);
     core.open(&[]).count(counter(1)).unwrap();
     assert_eq!(core.state().pmselr, 3);
@@ -399,14 +430,14 @@ fn a_read_in_a_handler_leaves_the_selection_alone() {
 
 #[test]
 fn a_handler_that_never_lets_up_gives_an_error_and_not_a_hang() {
-    let core = Core32::new(Family::CortexA8);
+    let core = Core32::new(Model::CortexA8);
     core.state().interrupt = Some(Box::new(|state| state.select(2)));
     assert_eq!(core.open(&[]).count(counter(0)), Err(Error::Contended));
 }
 
 #[test]
 fn a_foreign_selection_is_no_power_down_if_the_clock_rules_one_out() {
-    let core = Core32::new(Family::CortexA15);
+    let core = Core32::new(Model::CortexA15);
     core.state().has_clock = true;
     core.state().counts[CYCLES] = LAP / 2;
     assert_counts(spoiled(&core, |state| state.select(0)), 1000);
@@ -414,7 +445,7 @@ fn a_foreign_selection_is_no_power_down_if_the_clock_rules_one_out() {
 
 #[test]
 fn with_no_event_counters_cycles_still_count() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     core.state().counters = 0;
     let mut pmu = core.open(&[]);
     assert_eq!(pmu.select(&[Event::new(8)]), Err(Error::NoCounters));
@@ -424,7 +455,7 @@ fn with_no_event_counters_cycles_still_count() {
 
 #[test]
 fn counters_that_do_not_exist_are_refused() {
-    let core = Core32::new(Family::CortexR4);
+    let core = Core32::new(Model::CortexR4);
     let mut pmu = core.open(&[]);
     assert_eq!(pmu.count(counter(4)), Err(Error::NoSuchCounter));
     assert_eq!(pmu.select(&[Event::new(8); 4]), Err(Error::NoSuchCounter));
@@ -435,7 +466,7 @@ fn counters_that_do_not_exist_are_refused() {
 
 #[test]
 fn an_event_number_that_does_not_fit_is_refused() {
-    assert_eq!(Core32::new(Family::CortexR4).open(&[]).select(&[Event::new(0x108)]), Err(Error::Unsupported));
+    assert_eq!(Core32::new(Model::CortexR4).open(&[]).select(&[Event::new(0x108)]), Err(Error::Unsupported));
 }
 
 #[test]
@@ -454,7 +485,7 @@ fn one_privileged_call_opens_a_pmu_in_any_state_even_under_the_latch() {
             assert_eq!((status.enabled, status.divider), (Some(true), if divider { 64 } else { 1 }));
             let state = core.state();
             assert_eq!(state.interrupts, 0);
-            assert!(!state.family.is_armv8() || state.types[CYCLES] >> 30 == 0);
+            assert!(!state.model.is_armv8() || state.types[CYCLES] >> 30 == 0);
         });
     }
 }
@@ -466,7 +497,7 @@ fn only_armv8_has_read_access_and_only_privileged_code_sets_it() {
         assert_eq!(core.open(&[]).set_up(setup), Err(Error::NoAccess));
         core.state().privileged = true;
         let pmu = core.open(&[]);
-        let expected = if pmu.family().is_armv8() { (Ok(()), 0xC) } else { (Err(Error::Unsupported), 0xF) };
+        let expected = if pmu.model().is_armv8() { (Ok(()), 0xC) } else { (Err(Error::Unsupported), 0xF) };
         assert_eq!((pmu.set_up(setup), core.state().pmuserenr), expected);
         pmu.set_up(Setup { user: Access::Off, divider: false }).unwrap();
         assert_eq!(core.state().pmuserenr, 0);
@@ -494,7 +525,7 @@ fn repeat_subtracts_the_overhead_and_leaves_out_spoiled_runs() {
 
 #[test]
 fn repeat_says_why_it_has_nothing_to_report() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     let pmu = core.open(&["instructions"]);
     assert_eq!(pmu.repeat(0, &mut [0; 8], || ()), Err(Error::NoRoom));
     assert_eq!(pmu.repeat(5, &mut [0; 9], || ()), Err(Error::NoRoom));

@@ -4,17 +4,17 @@
 mod model;
 
 use model::{CYCLES, Core32, Core64, CoreModel, D, DP, E, FZO, LC, NSH, P, U};
-use pmuboot_counters::{Access, Counter, Error, Event, Family, Model, Pmu, Sample, Setup, Statistics};
+use pmuboot_counters::{Access, Counter, Error, Event, Model, Pmu, Sample, Setup, Statistics};
 
 const A53: u32 = 0x410F_D034;
 const A55: u32 = 0x412F_D050;
 const A72: u32 = 0x410F_D083;
 const A73: u32 = 0x410F_D092;
 const A76: u32 = 0x414F_D0B1;
-const UNNAMED: u32 = 0x410F_D480;
+const UNNAMED: u32 = 0x410F_DFF0;
 
 fn core(midr: u32) -> Core64 {
-    let core = Core64::new(Family::Armv8);
+    let core = Core64::new(Model::Armv8);
     core.state().midr = Some(midr);
     core
 }
@@ -42,7 +42,7 @@ fn pmceid_is_not_believed_when_empty_nor_read_before_armv8() {
     let core = core(UNNAMED);
     core.state().pmceid = [0; 2];
     assert!(is_about(core.open(&["instructions"]).measure(|| core.run(100)), 100));
-    assert_eq!(Core32::new(Family::CortexA7).open(&["branches"]).advertises(Event::new(0x0C)), None);
+    assert_eq!(Core32::new(Model::CortexA7).open(&["branches"]).advertises(Event::new(0x0C)), None);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_thread_that_has_moved_can_take_the_new_cores_names() {
 
 #[test]
 fn another_makers_core_is_not_named_by_its_pmcr() {
-    let core = Core64::new(Family::CortexA53);
+    let core = Core64::new(Model::CortexA53);
     core.state().midr = Some(0x51AF_8014);
     assert_eq!(core.open(&[]).model(), Model::Armv8);
 }
@@ -117,14 +117,14 @@ fn user_and_kernel_counts_add_up() {
         assert_eq!(pmu.event(Counter::at_index(0).unwrap()).ok(), pmu.model().event("r08:u").ok());
     }
     check(&core(A72));
-    check(&Core32::new(Family::CortexA7));
+    check(&Core32::new(Model::CortexA7));
 }
 
 #[test]
 fn a_pmu_without_filters_refuses_modes() {
     let event = Model::CortexA53.event("r08:u").unwrap();
-    for family in [Family::CortexA8, Family::CortexR4, Family::Arm1176, Family::Armv7] {
-        assert_eq!(Core32::new(family).open(&[]).select(&[event]), Err(Error::Unsupported), "{family}");
+    for model in [Model::CortexA8, Model::CortexR4, Model::Arm1176, Model::Armv7] {
+        assert_eq!(Core32::new(model).open(&[]).select(&[event]), Err(Error::Unsupported), "{model}");
     }
 }
 
@@ -141,7 +141,7 @@ fn a_start_takes_off_a_filter_that_was_left_on() {
         }
     }
     check(&core(A76));
-    check(&Core32::new(Family::CortexA15));
+    check(&Core32::new(Model::CortexA15));
 }
 
 #[test]
@@ -190,36 +190,70 @@ fn read_access_follows_a_change_of_the_divider() {
     }
 }
 
-#[test]
-fn a_sample_says_whether_its_thread_was_switched_out() {
-    let core = core(A53);
-    let pmu = core.open(&[]);
-    core.state().switches = u64::from(u32::MAX);
-    let sample = pmu.measure(|| core.state().switches += 2).unwrap();
-    assert_eq!((sample.switches(), sample.disturbed()), (Some(2), true));
-    let sample = pmu.measure(|| ()).unwrap();
-    assert_eq!((sample.switches(), sample.disturbed()), (Some(0), false));
+/// Works for 100,000 cycles, and then leaves the core to another task for `away`.
+fn shared_work(core: &Core64, away: u64) {
+    core.run(100_000);
+    core.state().switch_out(away);
 }
 
 #[test]
-fn repeat_leaves_out_disturbed_runs_where_clean_ones_remain() {
-    // One run in `period` is clean, and the last is rejected.
-    for (period, disturbed, cycles) in [(4, 15, 1000), (100, 19, 2000)] {
+fn a_sample_says_whether_its_thread_was_switched_out_and_fails_if_that_matters() {
+    let core = core(A53);
+    let mut pmu = core.open(&[]);
+    core.state().place.switches = Some(u32::MAX);
+    let sample = pmu.measure(|| shared_work(&core, 900)).unwrap();
+    assert_eq!((sample.switches(), sample.disturbed()), (Some(1), true));
+    let sample = pmu.measure(|| ()).unwrap();
+    assert_eq!((sample.switches(), sample.disturbed()), (Some(0), false));
+
+    let mut measurement = pmu.start().unwrap();
+    shared_work(&core, 1200);
+    assert_eq!((pmu.stop(&mut measurement), measurement.switches()), (Err(Error::Disturbed), Ok(Some(1))));
+    pmu.keep_disturbed(true);
+    assert!(is_about(pmu.measure(|| shared_work(&core, 50_000)), 150_000));
+}
+
+#[test]
+fn a_long_sample_outgrows_a_disturbance_at_its_start() {
+    let core = core(A53);
+    let pmu = core.open(&[]);
+    let mut measurement = pmu.start().unwrap();
+    shared_work(&core, 5000);
+    assert_eq!(pmu.update(&mut measurement), Err(Error::Disturbed));
+    core.run(1_000_000);
+    assert_eq!(pmu.stop(&mut measurement).map(|sample| sample.cycles / 1000), Ok(1105));
+}
+
+#[test]
+fn repeat_prefers_clean_runs_and_never_uses_those_that_stop_would_refuse() {
+    // What other tasks take of each run in turn. The last run is rejected.
+    for (away, keep, expected) in [
+        (&[0, 500, 9000, 9000][..], false, Ok((15, 100_000))),
+        (&[0, 500, 9000, 9000], true, Ok((15, 100_000))),
+        (&[500, 9000], false, Ok((19, 100_500))),
+        (&[9000], true, Ok((19, 109_000))),
+        (&[9000], false, Err(Error::Disturbed)),
+    ] {
         let core = core(A53);
         let mut run = 0;
         let work = || {
-            core.run(1000);
-            if run % period != 0 {
-                core.run(1000);
-                core.state().switches += 1;
+            match away[run % away.len()] {
+                0 => core.run(100_000),
+                away => shared_work(&core, away),
             }
             core.state().place.moves += u64::from(run == 20);
             run += 1;
         };
-        let summary = core.open(&["instructions"]).repeat(20, &mut [0; 40], work).unwrap();
-        assert_eq!((summary.accepted, summary.disturbed(), summary.rejected), (19, disturbed, 1));
-        let steady = Statistics { min: cycles, median: cycles, p99: cycles, max: cycles };
-        assert_eq!((summary.cycles, summary.events()), (steady, &[steady][..]));
+        let mut pmu = core.open(&["instructions"]);
+        pmu.keep_disturbed(keep);
+        let found = pmu.repeat(20, &mut [0; 40], work).map(|summary| {
+            let cycles = summary.cycles.min;
+            let steady = Statistics { min: cycles, median: cycles, p99: cycles, max: cycles };
+            assert_eq!((summary.cycles, summary.events()), (steady, &[steady][..]));
+            assert_eq!((summary.accepted, summary.rejected), (19, 1));
+            (summary.disturbed(), cycles)
+        });
+        assert_eq!(found, expected, "{away:?}");
     }
 }
 

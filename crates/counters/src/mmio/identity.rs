@@ -1,6 +1,6 @@
 //! Tells CoreSight blocks apart by their ID registers, which answer even while the core is off.
 
-use super::{Bus, Error};
+use super::bus::{Bus, Error};
 
 const DEVAFF0: u64 = 0xFA8;
 const DEVAFF1: u64 = 0xFAC;

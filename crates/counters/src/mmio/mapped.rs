@@ -1,6 +1,6 @@
 //! The bus of bare-metal code.
 
-use super::{Bus, Error};
+use super::bus::{Bus, Error};
 
 /// A [`Bus`] whose addresses are pointers, as with the MMU off or a flat mapping.
 #[derive(Debug)]

@@ -1,9 +1,10 @@
 //! One core's memory-mapped PMU.
 
+use super::bus::{Blocks, Bus, Error};
 use super::identity::{self, Kind};
-use super::{Blocks, Bus, Error};
 use crate::bank::Control;
-use crate::{Counter, Event};
+use crate::counter::Counter;
+use crate::events::Event;
 
 const EDPRCR: u64 = 0x310;
 const EDPRSR: u64 = 0x314;

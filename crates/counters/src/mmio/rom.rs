@@ -1,12 +1,7 @@
 //! Walks CoreSight ROM tables.
 
+use super::bus::{Blocks, Bus, Error, MAX_DEPTH, MAX_ENTRIES};
 use super::identity::{self, BLOCK_BYTES, Kind};
-use super::{Blocks, Bus, Error};
-
-/// How deep ROM tables may nest. SoCs use two or three levels.
-pub const MAX_DEPTH: usize = 8;
-/// How many entries one walk may read, over all tables.
-pub const MAX_ENTRIES: usize = 4096;
 
 /// A table's entries end here, whether or not a zero marks it.
 const END_OF_ENTRIES: u64 = 0xF00;

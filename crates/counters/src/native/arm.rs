@@ -1,6 +1,6 @@
 //! Register access on AArch64 and AArch32.
 
-use crate::machine::Register;
+use crate::hardware::Register;
 #[cfg(target_arch = "arm")]
 use crate::registers::arm11::{CCNT, PMN0, PMN1, PMNC, VALIDATION};
 use crate::registers::*;
@@ -28,7 +28,6 @@ pub fn read(register: Register) -> u64 {
         Register::Pmxevtyper => PMXEVTYPER.get().into(),
         Register::Pmxevcntr => PMXEVCNTR.get() as u64,
         Register::Pmuserenr => PMUSERENR.get().into(),
-        Register::Pmceid0 => PMCEID0.get().into(),
         #[cfg(target_arch = "aarch64")]
         Register::Pmevcntr(index) => pmevcntr(index) as u64,
         #[cfg(target_arch = "arm")]
@@ -59,7 +58,7 @@ fn pmevcntr(index: usize) -> usize {
             }
         };
     }
-    const { assert!(crate::MAX_EVENTS == 8) };
+    const { assert!(crate::counter::MAX_EVENTS == 8) };
     by_index!(0 1 2 3 4 5 6 7)
 }
 

@@ -1,8 +1,9 @@
 //! What bare metal can tell: ID registers in a privileged mode, and nothing in user mode.
 
 use super::cpu;
-use crate::machine::{Place, Register};
-use crate::{Error, Family};
+use crate::error::Error;
+use crate::events::Model;
+use crate::hardware::{Place, Register};
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
 use tock_registers::interfaces::Readable;
 
@@ -13,6 +14,9 @@ pmuboot_registers::registers! {
     /// Which core this is. Read-only.
     struct MPIDR: u32, () = "mpidr_el1", "0, {}, c0, c0, 5";
 }
+
+/// How many cores keep their changes apart. Dividing by this prime spreads MPIDR's affinity fields.
+pub const CORES: usize = if cfg!(has_smc) { 31 } else { 1 };
 
 #[derive(Debug, Default)]
 pub struct Context {
@@ -29,22 +33,23 @@ impl Context {
         self.privileged.then(cpu::midr)
     }
 
-    pub fn family(&self) -> Option<Family> {
-        self.midr().and_then(Family::from_midr)
-    }
-
-    pub fn switches(&self) -> Option<u64> {
-        None
+    pub fn model(&self) -> Option<Model> {
+        self.midr().and_then(Model::from_midr)
     }
 
     pub fn faults(&self, _: Register) -> Result<bool, Error> {
-        Ok(self.privileged && !has_pmu(self.family()))
+        // Under an OS other than Linux, nothing here could tell a closed PMU, or a move to another core.
+        Ok(if self.privileged { !has_pmu(self.model()) } else { cfg!(any(unix, windows)) })
     }
 
     pub fn place(&self) -> Place {
-        let multicore = !matches!(self.family(), Some(Family::Arm1176 | Family::CortexA8));
-        Place { core: (self.privileged && multicore).then(affinity), moves: 0 }
+        let multicore = !matches!(self.model(), Some(Model::Arm1176 | Model::CortexA8));
+        Place { core: (self.privileged && multicore).then(affinity), ..Place::default() }
     }
+}
+
+pub fn times() -> [u64; 2] {
+    [0; 2]
 }
 
 /// The generic timer may be absent, stopped or trapped, so the caller supplies any clock.
@@ -53,10 +58,13 @@ pub fn nanoseconds() -> Option<u64> {
 }
 
 #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
-fn has_pmu(family: Option<Family>) -> bool {
+fn has_pmu(model: Option<Model>) -> bool {
     match DFR0.get() >> if cfg!(target_arch = "aarch64") { 8 } else { 24 } & 0xF {
         // Cores from before this field was defined report zero.
-        0 => matches!(family, Some(Family::Arm1176 | Family::CortexA8 | Family::CortexR4 | Family::Armv7)),
+        0 => matches!(
+            model,
+            Some(Model::Arm1176 | Model::CortexA8 | Model::CortexA9 | Model::CortexR4 | Model::Armv7)
+        ),
         version => version != 0xF,
     }
 }
@@ -67,7 +75,7 @@ fn affinity() -> u32 {
 }
 
 #[cfg(not(any(target_arch = "aarch64", target_arch = "arm")))]
-fn has_pmu(_: Option<Family>) -> bool {
+fn has_pmu(_: Option<Model>) -> bool {
     false
 }
 

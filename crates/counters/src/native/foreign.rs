@@ -1,6 +1,6 @@
 //! Stands in for the registers on other architectures, where opening the PMU fails before any is used.
 
-use crate::machine::Register;
+use crate::hardware::Register;
 use pmuboot_abi::loans::Loans;
 
 pub const IS_ARM: bool = false;

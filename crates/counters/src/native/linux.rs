@@ -1,21 +1,22 @@
 //! What Linux can tell a thread about its core, through the C library.
 
 use super::cpu;
-use crate::machine::{Place, Register};
-use crate::{Error, Family};
-use core::cell::Cell;
+use crate::error::Error;
+use crate::events::Model;
+use crate::hardware::{Place, Register};
+use crate::per_thread::{Hint, PerThread};
+use crate::system_calls::File;
 use core::ffi::{CStr, c_int, c_void};
 use core::mem::{MaybeUninit, zeroed};
 use core::ptr::null_mut;
 
-/// The thread and its count of context switches, without which it cannot migrate.
-type Switches = (libc::c_long, u64);
+/// How many cores keep their changes apart.
+pub const CORES: usize = 1024;
+
+static MOVES: PerThread<Moves> = PerThread::new();
 
 #[derive(Debug, Default)]
-pub struct Context {
-    /// Reading /proc would evict the caller's data from the cache, so it is done only after a switch.
-    moves: Cell<Option<(Switches, u64)>>,
-}
+pub struct Context(Hint<Moves>);
 
 impl Context {
     #[inline(always)]
@@ -29,17 +30,17 @@ impl Context {
         (cfg!(target_arch = "aarch64") && auxiliary(libc::AT_HWCAP) & HWCAP_CPUID != 0).then(cpu::midr)
     }
 
-    pub fn family(&self) -> Option<Family> {
+    pub fn model(&self) -> Option<Model> {
         if !cfg!(target_arch = "arm") {
-            return self.midr().and_then(Family::from_midr);
+            return self.midr().and_then(Model::from_midr);
         }
         // A program built for ARMv6 runs on later cores too, and /proc/cpuinfo calls the ARM1176 ARMv7.
         let platform = auxiliary(libc::AT_PLATFORM) as *const libc::c_char;
         // SAFETY: AT_PLATFORM is null or a C string that lasts as long as the process.
         match (!platform.is_null()).then(|| unsafe { CStr::from_ptr(platform) })?.to_bytes() {
-            [b'v', b'6', ..] => Some(Family::Arm1176),
-            [b'v', b'7', ..] => Some(Family::Armv7),
-            [b'v', b'8', ..] => Some(Family::Armv8),
+            [b'v', b'6', ..] => Some(Model::Arm1176),
+            [b'v', b'7', ..] => Some(Model::Armv7),
+            [b'v', b'8', ..] => Some(Model::Armv8),
             _ => None,
         }
     }
@@ -59,7 +60,8 @@ impl Context {
             let (mut all, mut before) = (zeroed(), zeroed());
             libc::sigfillset(&mut all);
             libc::sigprocmask(libc::SIG_SETMASK, &all, &mut before);
-            let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES;
+            // Valgrind and qemu-user take only the flags of a thread, `fork` or `vfork`.
+            let flags = libc::CLONE_VM | libc::CLONE_VFORK;
             let child =
                 libc::clone(try_read, (&raw mut stack).add(1).cast(), flags, (&raw mut register).cast());
             let reaped = child > 0 && libc::waitpid(child, &mut status, libc::__WALL) == child;
@@ -71,23 +73,16 @@ impl Context {
 
     pub fn place(&self) -> Place {
         // SAFETY: zero is a valid `rusage`, and the calls write nothing else.
-        let (thread, usage, core) = unsafe {
+        let (usage, core) = unsafe {
             let mut usage: libc::rusage = zeroed();
             libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-            (libc::syscall(libc::SYS_gettid), usage, libc::sched_getcpu())
+            (usage, libc::sched_getcpu())
         };
-        let switches = (thread, usage.ru_nvcsw.wrapping_add(usage.ru_nivcsw) as u64);
-        let moves = match self.moves.get() {
-            Some((then, moves)) if then == switches => moves,
-            // Without the kernel's own count, any switch of a thread that is free to move may be a move.
-            _ => migrations().unwrap_or_else(|| if pinned() { 0 } else { switches.1 }),
-        };
-        self.moves.set(Some((switches, moves)));
-        Place { core: core.try_into().ok(), moves }
-    }
-
-    pub fn switches(&self) -> Option<u64> {
-        self.moves.get().map(|((_, switches), _)| switches)
+        let switches = usage.ru_nvcsw.wrapping_add(usage.ru_nivcsw) as u32;
+        let counted = MOVES.with(&self.0, |moves| moves.after(switches)).flatten();
+        // Without the kernel's own count, any switch of a thread that is free to move may be a move.
+        let moves = counted.unwrap_or_else(|| if pinned() { 0 } else { switches.into() });
+        Place { core: core.try_into().ok(), moves, switches: Some(switches) }
     }
 }
 
@@ -112,23 +107,32 @@ extern "C" fn try_read(register: *mut c_void) -> c_int {
     0
 }
 
-/// How often the scheduler has moved this thread. It shows a move away and back.
-fn migrations() -> Option<u64> {
-    let mut text = [0; 1024];
-    // SAFETY: the path is a C string, and `read` gets the buffer's true length.
-    let length = unsafe {
-        let file = libc::open(c"/proc/thread-self/sched".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
-        if file < 0 {
-            return None;
+/// How often the scheduler has moved a thread. It shows a move away and back.
+struct Moves {
+    /// It stays open, since closing a file wakes a kernel thread a little later, in the middle of a sample.
+    file: Option<File>,
+    /// The thread's switches at the last reading, and its moves then.
+    last: Option<(u32, u64)>,
+}
+
+impl Default for Moves {
+    fn default() -> Self {
+        Self { file: File::open(format_args!("/proc/thread-self/sched")).ok(), last: None }
+    }
+}
+
+impl Moves {
+    /// Reading evicts the caller's data from the cache, so it is done only after a switch, which any move needs.
+    fn after(&mut self, switches: u32) -> Option<u64> {
+        if self.last.is_none_or(|(then, _)| then != switches) {
+            let text = &mut [0; 1024];
+            let mut lines = self.file.as_ref()?.bytes(text)?.split(|&byte| byte == b'\n');
+            let value = lines.find_map(|line| line.strip_prefix(b"se.nr_migrations "))?.trim_ascii();
+            let moves = str::from_utf8(value.strip_prefix(b":")?.trim_ascii()).ok()?.parse().ok()?;
+            self.last = Some((switches, moves));
         }
-        let length = libc::read(file, text.as_mut_ptr().cast(), text.len());
-        libc::close(file);
-        length
-    };
-    let mut lines = text.get(..length.try_into().ok()?)?.split(|&byte: &u8| byte == b'\n');
-    let value =
-        lines.find_map(|line| line.strip_prefix(b"se.nr_migrations "))?.trim_ascii().strip_prefix(b":")?;
-    str::from_utf8(value.trim_ascii()).ok()?.parse().ok()
+        self.last.map(|(_, moves)| moves)
+    }
 }
 
 fn pinned() -> bool {
@@ -141,10 +145,18 @@ fn pinned() -> bool {
 }
 
 pub fn nanoseconds() -> Option<u64> {
+    clock(libc::CLOCK_MONOTONIC_RAW)
+}
+
+pub fn times() -> [u64; 2] {
+    [nanoseconds(), clock(libc::CLOCK_THREAD_CPUTIME_ID)].map(Option::unwrap_or_default)
+}
+
+fn clock(which: libc::clockid_t) -> Option<u64> {
     // SAFETY: zero is a valid `timespec`, and the call writes nothing else.
     let (status, time) = unsafe {
         let mut time: libc::timespec = zeroed();
-        (libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time), time)
+        (libc::clock_gettime(which, &mut time), time)
     };
     (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }

@@ -118,7 +118,7 @@ impl Attributes {
         Self { read_format: self.read_format | PERF_FORMAT_GROUP, ..self }
     }
 
-    /// Asks that a thread may read its counter itself. [`Page::counter`](super::Page::counter) has the answer.
+    /// Asks that a thread may read its counter itself. [`Header::counter`](super::Header::counter) has the answer.
     pub fn direct(self) -> Self {
         Self { config1: self.config1 | RDPMC, ..self }
     }

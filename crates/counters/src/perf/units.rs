@@ -27,6 +27,12 @@ pub fn units() -> impl Iterator<Item = Unit> {
     })
 }
 
+/// Whether `kernel.perf_user_access` lets threads read their own counters.
+pub fn grants_direct_reads() -> bool {
+    let file = File::open(format_args!("/proc/sys/kernel/perf_user_access"));
+    file.is_ok_and(|file| file.text(&mut [0; 8]) == Some("1"))
+}
+
 impl Unit {
     /// Only the drivers whose names start with `armv` take Arm's event numbers.
     fn named(name: &str) -> Option<Self> {

@@ -1,8 +1,8 @@
 //! A core's PMU as the manuals describe it. An access that would raise an exception panics.
 
 use pmuboot_abi::loans::{CYCLES_DISTURBED, EVENTS_DISTURBED, Loans, MARKS};
-use pmuboot_counters::machine::{Machine, Place, Register};
-use pmuboot_counters::{Access, Error, Family, Pmu};
+use pmuboot_counters::hardware::{Changes, Hardware, Place, Register};
+use pmuboot_counters::{Access, Error, Model, Pmu};
 use std::cell::{RefCell, RefMut};
 
 pub const E: u32 = 1 << 0;
@@ -18,11 +18,23 @@ pub const NSH: u32 = 1 << 27;
 /// The cycle counter's index.
 pub const CYCLES: usize = 31;
 
+/// One core for each way in which PMUs differ.
+pub const MODELS: [Model; 8] = [
+    Model::CortexA53,
+    Model::CortexA7,
+    Model::CortexA15,
+    Model::CortexA8,
+    Model::CortexR4,
+    Model::Arm1176,
+    Model::Armv7,
+    Model::Armv8,
+];
+
 type Handler = Box<dyn FnMut(&mut PmuModel)>;
 
 /// The core runs at 1 GHz, one instruction a cycle, and a register access is one instruction.
 pub struct PmuModel {
-    pub family: Family,
+    pub model: Model,
     pub has_pmu: bool,
     pub privileged: bool,
     pub has_clock: bool,
@@ -35,7 +47,8 @@ pub struct PmuModel {
     pub type_bits: u32,
     /// Whether `run` runs the kernel, and not user mode.
     pub in_kernel: bool,
-    pub switches: u64,
+    /// The time for which the thread has been switched out.
+    away: u64,
     /// What a sharing monitor would answer.
     pub loans: Option<Loans>,
     /// Cortex-A8 erratum 628216, at its worst.
@@ -59,18 +72,18 @@ pub struct PmuModel {
     pub interrupt: Option<Handler>,
 }
 
-pub struct CoreModel<const AARCH64: bool>(RefCell<PmuModel>);
+pub struct CoreModel<const AARCH64: bool>(RefCell<PmuModel>, Changes);
 
 pub type Core64 = CoreModel<true>;
 pub type Core32 = CoreModel<false>;
 
 impl<const AARCH64: bool> CoreModel<AARCH64> {
     /// As the monitor leaves it: every counter running, and `full` access.
-    pub fn new(family: Family) -> Self {
+    pub fn new(model: Model) -> Self {
         let mut counts = [0; 32];
         counts[CYCLES] = 1000;
-        Self(RefCell::new(PmuModel {
-            family,
+        let state = PmuModel {
+            model,
             has_pmu: true,
             privileged: false,
             has_clock: false,
@@ -79,13 +92,13 @@ impl<const AARCH64: bool> CoreModel<AARCH64> {
             has_aarch32: true,
             type_bits: u32::MAX,
             in_kernel: false,
-            switches: 0,
+            away: 0,
             loans: None,
-            loses_flags: family == Family::CortexA8,
+            loses_flags: model == Model::CortexA8,
             latched: false,
-            counters: family.counters(),
+            counters: model.counters(),
             pmuserenr: Access::Full.pmuserenr(),
-            pmcr: if family.is_armv8() { E | LC } else { E },
+            pmcr: if model.is_armv8() { E | LC } else { E },
             enabled: u32::MAX,
             flags: 0,
             interrupts: 0,
@@ -93,10 +106,11 @@ impl<const AARCH64: bool> CoreModel<AARCH64> {
             selected: 0,
             counts,
             types: [0; 32],
-            place: Place { core: Some(0), moves: 0 },
+            place: Place { core: Some(0), moves: 0, switches: Some(0) },
             time: 0,
             interrupt: None,
-        }))
+        };
+        Self(RefCell::new(state), Changes::new())
     }
 
     pub fn state(&self) -> RefMut<'_, PmuModel> {
@@ -130,7 +144,7 @@ impl<const AARCH64: bool> CoreModel<AARCH64> {
 
 impl PmuModel {
     pub fn run(&mut self, cycles: u64) {
-        let (before, arm11) = (self.time, self.family == Family::Arm1176);
+        let (before, arm11) = (self.time, self.model == Model::Arm1176);
         self.time += cycles;
         for index in (0..self.counters).chain([CYCLES]) {
             if self.pmcr & E == 0 || !(arm11 || self.enabled >> index & 1 == 1) {
@@ -157,7 +171,14 @@ impl PmuModel {
         }
     }
 
-    /// A power-down, and the monitor's set-up after it.
+    /// Switches the thread out, and gives the core to another task.
+    pub fn switch_out(&mut self, cycles: u64) {
+        self.run(cycles);
+        self.away += cycles;
+        self.place.switches = self.place.switches.map(|switches| switches.wrapping_add(1));
+    }
+
+    /// A power-down under firmware that does not keep the counts, and the set-up after it.
     pub fn power_down(&mut self) {
         (self.counts, self.flags) = ([0; 32], 0);
         self.select(0);
@@ -194,10 +215,9 @@ impl PmuModel {
             Pmevcntr(index) | Pmn(index) => index < self.counters,
             Pmxevcntr => self.selected < self.counters,
             Pmxevtyper => self.selected < self.counters || (self.selected == CYCLES && self.has_filters()),
-            Pmceid0 => self.family.is_armv8(),
             _ => true,
         };
-        let read_level = self.family.is_armv8() && self.pmuserenr & 0xC == 0xC;
+        let read_level = self.model.is_armv8() && self.pmuserenr & 0xC == 0xC;
         let permitted = match register {
             _ if self.privileged => true,
             Pmuserenr => !write,
@@ -207,20 +227,20 @@ impl PmuModel {
             Pmccntr | Pmevcntr(_) | Pmxevcntr => read_level && !write,
             _ => false,
         };
-        self.has_pmu && c15 == (self.family == Family::Arm1176) && exists && permitted
+        self.has_pmu && c15 == (self.model == Model::Arm1176) && exists && permitted
     }
 
     fn has_filters(&self) -> bool {
-        !matches!(self.family, Family::CortexA8 | Family::CortexR4)
+        !matches!(self.model, Model::CortexA8 | Model::CortexR4)
     }
 
     fn pmcr(&self) -> u32 {
-        let idcode = match self.family {
-            Family::CortexA53 => 0x03,
-            Family::CortexA7 => 0x07,
-            Family::CortexA15 => 0x0F,
-            Family::CortexA8 => 0x00,
-            Family::CortexR4 => 0x14,
+        let idcode = match self.model {
+            Model::CortexA53 => 0x03,
+            Model::CortexA7 => 0x07,
+            Model::CortexA15 => 0x0F,
+            Model::CortexA8 => 0x00,
+            Model::CortexR4 => 0x14,
             _ => 0xEE,
         };
         0x41 << 24 | idcode << 16 | (self.counters as u32) << 11 | self.pmcr
@@ -232,12 +252,12 @@ impl PmuModel {
     }
 }
 
-impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
+impl<const AARCH64: bool> Hardware for &CoreModel<AARCH64> {
     const AARCH64: bool = AARCH64;
 
     fn read(&self, register: Register) -> u64 {
         let mut state = self.access(register, false);
-        state.latched &= matches!(register, Register::Pmcr | Register::Pmceid0);
+        state.latched &= register == Register::Pmcr;
         let word = match register {
             Register::Pmccntr if AARCH64 => return state.counts[CYCLES],
             Register::Pmccntr | Register::Ccnt => state.counts[CYCLES] as u32,
@@ -251,7 +271,6 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
             Register::Pmselr => state.pmselr,
             Register::Pmuserenr | Register::Validation => state.pmuserenr,
             Register::Pmintenclr => state.interrupts,
-            Register::Pmceid0 => state.pmceid[0] as u32,
         };
         word.into()
     }
@@ -262,7 +281,7 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
             _ if state.latched => {}
             Register::Pmcr | Register::Pmnc => {
                 assert_eq!(value & 6, 0, "the library zeroed a counter");
-                state.pmcr = value & if state.family.is_armv8() { E | D | DP | LC | LP | FZO } else { E | D };
+                state.pmcr = value & if state.model.is_armv8() { E | D | DP | LC | LP | FZO } else { E | D };
                 if register == Register::Pmnc {
                     state.flags &= !(value >> 8 & 3 | value >> 10 << 31);
                     state.interrupts = value >> 4 & 7;
@@ -275,7 +294,7 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
             }
             Register::Pmselr => {
                 let exists = (value as usize) < state.counters.max(1) || (value == 31 && state.has_filters());
-                assert!(exists || state.family.is_armv8());
+                assert!(exists || state.model.is_armv8());
                 state.pmselr = value;
             }
             Register::Pmcntenset => state.enabled |= value,
@@ -300,12 +319,12 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
     }
 
     /// User mode knows the architecture alone.
-    fn family(&self) -> Family {
+    fn model(&self) -> Model {
         let state = self.state();
-        match state.family {
-            family if state.privileged || family == Family::Arm1176 => family,
-            _ if AARCH64 => Family::Armv8,
-            _ => Family::Armv7,
+        match state.model {
+            model if state.privileged || model == Model::Arm1176 => model,
+            _ if AARCH64 => Model::Armv8,
+            _ => Model::Armv7,
         }
     }
 
@@ -322,8 +341,13 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
         state.has_clock.then_some(state.time)
     }
 
-    fn switches(&self) -> Option<u64> {
-        Some(self.state().switches)
+    fn times(&self) -> [u64; 2] {
+        let state = self.state();
+        [state.time, state.time - state.away]
+    }
+
+    fn changes(&self, _: Option<u32>) -> Option<&Changes> {
+        Some(&self.1)
     }
 
     fn midr(&self) -> Option<u32> {
@@ -336,7 +360,10 @@ impl<const AARCH64: bool> Machine for &CoreModel<AARCH64> {
     }
 
     fn common_events(&self) -> Option<[u64; 2]> {
-        Some(self.access(Register::Pmceid0, false).pmceid)
+        // PMCEID is as open as PMCR, on the cores that have it.
+        let state = self.access(Register::Pmcr, false);
+        assert!(state.model.is_armv8(), "undefined instruction: PMCEID");
+        Some(state.pmceid)
     }
 
     /// A read of PMUSERENR traps only while perf is live.

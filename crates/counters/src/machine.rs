@@ -1,3 +1,0 @@
-//! [`hardware`](crate::hardware) under its former name.
-
-pub use crate::hardware::{Hardware as Machine, Place, Register};
