@@ -120,6 +120,7 @@ def assert_own_time(report):
 def test_without_pmuboot_a_raw_read_faults_and_the_library_uses_perf_or_gives_the_cause():
     with Virt(cores=2).boot(ARM64, files()) as linux:
         assert linux.probe() == ["fault"] * 2
+        linux.check("echo 3 >/proc/sys/kernel/perf_event_paranoid")
         for program in TARGETS:
             assert sample(linux, program) == {"open": [ERROR["NO_ACCESS"]]}
         for example in EXAMPLES:
