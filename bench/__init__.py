@@ -1,1 +1,1 @@
-"""Measures pmuboot against its peers. docs/benchmarks.md has the method."""
+"""Measures pmuboot against its peers. docs/internals/benchmarks.md has the method."""

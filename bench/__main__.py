@@ -1,4 +1,4 @@
-"""Prints the tables of docs/benchmarks.md. Exits with 1 if a target is missed."""
+"""Prints the tables of docs/internals/benchmarks.md. Exits with 1 if a target is missed."""
 
 import argparse
 import sys

@@ -1,7 +1,7 @@
-# pmuboot against its peers: see docs/benchmarks.md.
+# pmuboot against its peers: see docs/internals/benchmarks.md.
 
 .PHONY: bench
 bench:
 	tools/setup bench
-	$(MAKE) --no-print-directory dist/pmuboot dist/include/pmuboot.h target/guests/bare-aarch64.bin linux-guests target/guests/share/costs
+	$(MAKE) --no-print-directory dist/SHA256SUMS guests
 	PYTHONPATH=tests/support $(VENV)/python -m bench $(BENCH_ARGS)

@@ -49,7 +49,8 @@ def circle(files):
     return None
 
 
-SOURCES = [*ROOT.glob("src/*/"), *ROOT.glob("tools/*/src"), ROOT / "linux/pmuctl/src"]
+PLACES = ("boards/", "crates/*/src", "linux/*/src", "src/*/", "tools/*/src")
+SOURCES = sorted(folder for place in PLACES for folder in ROOT.glob(place))
 
 
 @pytest.mark.parametrize("folder", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
