@@ -1,17 +1,16 @@
-"""`pmuboot image`, `install` and `uninstall` for OMAP3 and AM335x, on Debian's own files."""
+"""`pmuboot image` for OMAP3 and AM335x, on Debian's own files."""
 
 import json
-import shutil
 import struct
 
 import pytest
 
 from harness.assets import ARMHF, fetched, scratch
+from harness.cards import snapshot
 from harness.commands import image, pmuboot, run
 from models.ti_files import STOCK, U_BOOT, link, mkimage, stock, with_gp_header, written
 
 BOARDS = list(STOCK)
-KEPT = "u-boot.img.before-pmuboot"
 
 
 def cut(path, length):
@@ -35,18 +34,6 @@ def fit(*edits):
         kind, *rest = edit.split()
         run("fdtput", "-p", kind, path, *rest)
     return path
-
-
-def snapshot(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def boot_folder(board, name="u-boot.img"):
-    folder = scratch("boot")
-    folder.mkdir()
-    shutil.copy(stock(board, "MLO"), folder)
-    shutil.copy(stock(board, "u-boot.img"), folder / name)
-    return folder
 
 
 def test_mkimage_reads_the_legacy_image():
@@ -200,87 +187,3 @@ def test_a_fit_may_have_long_names():
     made = image("am335x", "--next", long)
     assert name in run("mkimage", "-l", made).stdout
     pmuboot("inspect", made)
-
-
-@pytest.mark.parametrize(("board", "other"), [BOARDS, BOARDS[::-1]])
-def test_the_other_socs_mlo_is_noticed(board, other):
-    done = pmuboot("install", "--board", board, boot_folder(other), check=False)
-    assert f"MLO is for {other}, not for {board}" in done.stderr
-
-
-@pytest.mark.parametrize(("board", "name"), [("omap3", "U-BOOT.IMG"), ("am335x", "u-boot.img")])
-def test_install_keeps_the_original_and_uninstall_restores_it(board, name):
-    folder = boot_folder(board, name)
-    before = snapshot(folder)
-
-    assert KEPT in pmuboot("install", "--board", board, folder, "--dry-run").stdout
-    assert snapshot(folder) == before
-    for options in [], ["--divider"]:
-        pmuboot("install", "--board", board, *options, folder)
-        wrapped = image(board, *options, "--next", stock(board, "u-boot.img")).read_bytes()
-        installed = {**before, name: wrapped, KEPT: before[name]}
-        assert snapshot(folder) == installed
-    assert "nothing to do" in pmuboot("install", "--board", board, "--divider", folder).stdout
-    pmuboot("uninstall", "--board", board, folder, "--dry-run")
-    assert snapshot(folder) == installed
-
-    pmuboot("uninstall", "--board", board, folder)
-    assert "nothing to do" in pmuboot("uninstall", "--board", board, folder).stdout
-    assert snapshot(folder) == before
-
-
-def test_install_keeps_the_format_that_the_folders_mlo_loads():
-    folder = boot_folder("am335x")
-    shutil.copy(mkimage(code()), folder / "u-boot.img")
-    pmuboot("install", "--board", "am335x", folder)
-    assert "ARM U-Boot Firmware" in run("mkimage", "-l", folder / "u-boot.img").stdout
-
-
-def test_an_upgraded_u_boot_is_never_replaced_by_the_old_one():
-    folder, newer = boot_folder("am335x"), fetched("u-boot/am335x_evm/u-boot.img")
-    pmuboot("install", "--board", "am335x", folder)
-    shutil.copy(newer, folder)
-    upgraded = snapshot(folder)
-    assert "was replaced" in pmuboot("uninstall", "--board", "am335x", folder).stdout
-    assert snapshot(folder) == upgraded
-
-    assert "has changed" in pmuboot("install", "--board", "am335x", folder).stdout
-    pmuboot("uninstall", "--board", "am335x", folder)
-    assert snapshot(folder) == {"MLO": upgraded["MLO"], "u-boot.img": newer.read_bytes()}
-
-
-@pytest.mark.parametrize("command", ["install", "uninstall"])
-def test_without_a_sound_original_nothing_is_changed(command):
-    folder = boot_folder("omap3")
-    pmuboot("install", "--board", "omap3", folder)
-    for spoil, cause in (
-        (lambda kept: kept.write_bytes(b"x"), "damaged"),
-        (lambda kept: kept.unlink(), "missing"),
-    ):
-        spoil(folder / KEPT)
-        before = snapshot(folder)
-        done = pmuboot(command, "--board", "omap3", folder, check=False)
-        assert (done.returncode, f"{KEPT} is {cause}" in done.stderr) == (1, True)
-        assert snapshot(folder) == before
-
-
-@pytest.mark.parametrize("length", [None, 0, 100, 5000])
-def test_uninstall_mends_a_wrapped_file_that_is_lost_or_cut_short(length):
-    folder = boot_folder("omap3")
-    before, wrapped = snapshot(folder), folder / "u-boot.img"
-    pmuboot("install", "--board", "omap3", folder)
-    if length is None:
-        wrapped.unlink()
-    else:
-        wrapped.write_bytes(wrapped.read_bytes()[:length])
-    pmuboot("uninstall", "--board", "omap3", folder)
-    assert snapshot(folder) == before
-
-
-def test_a_folder_with_nothing_to_wrap_or_a_corrupt_u_boot_is_refused(tmp_path):
-    assert (
-        "neither u-boot.img" in pmuboot("install", "--board", "omap3", tmp_path, check=False).stderr
-    )
-    shutil.copy(cut(stock("omap3", "u-boot.img"), 9999), tmp_path / "u-boot.img")
-    assert "truncated" in pmuboot("install", "--board", "omap3", tmp_path, check=False).stderr
-    assert list(snapshot(tmp_path)) == ["u-boot.img"]

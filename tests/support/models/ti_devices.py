@@ -122,13 +122,14 @@ class SdCard(Device):
     """An MMC host controller in programmed I/O mode, with an SDHC card or none."""
 
     SYSSTATUS, BLK, ARG, CMD, RSP, DATA = 0x14, 0x104, 0x108, 0x10C, 0x110, 0x120
-    SYSCTL, STAT = 0x12C, 0x130
+    PSTATE, SYSCTL, STAT = 0x124, 0x12C, 0x130
+    NOT_BUSY = 1 << 20
     DONE, TRANSFERRED, WRITE_READY, READ_READY, TIMEOUT = 0x1, 0x2, 0x10, 0x20, 0x18000
     CSD_1_GIB = 0x400E0032_5B590000_07FF7F80_0A400000
     RESPONSES = {3: 0x1234_0000, 8: 0x1AA, 9: CSD_1_GIB, 41: 0xC0FF_8000}  # noqa: RUF012
 
     def __init__(self, base: int, disk: mmap.mmap | None) -> None:
-        super().__init__({self.SYSSTATUS: 1})
+        super().__init__({self.SYSSTATUS: 1, self.PSTATE: self.NOT_BUSY})
         self.base, self.disk = base, disk
         self.status = 0
         self.words: list[int] = []

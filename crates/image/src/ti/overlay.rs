@@ -29,7 +29,7 @@ pub fn fitting(board: &Board, tree: &[u8]) -> Result<Option<&'static Overlay>> {
     };
     for overlay in of(board) {
         let (fragments, _) = device_tree::parse(overlay.bytes)?;
-        if (&fragments.root).children().flat_map(|fragment| strings(fragment, "target-path")).all(has) {
+        if fragments.root.children().flat_map(|fragment| strings(fragment, "target-path")).all(has) {
             return Ok(Some(overlay));
         }
     }
