@@ -22,7 +22,7 @@ pub const BOARD: Board = Board {
 /// Addresses count from wherever the image was loaded.
 pub const MONITOR: Monitor = Monitor {
     level: Level::El2,
-    cores: 32,
+    cores: 256,
     stack_bytes: 768,
     timer_hz: 0,
     image: Region::new(0, 512 << 20),

@@ -1,7 +1,7 @@
 //! Each program's build script: turns the board that `PMUBOOT_BOARD` names into `cfg` flags and linker symbols.
 
-use pmuboot_boards::monitor::{Level, Power};
-use pmuboot_boards::{Board, Core, Kind};
+use pmuboot_boards::monitor::{Level, Monitor, Power};
+use pmuboot_boards::{Board, Core, Kind, armv8_el2};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -37,7 +37,6 @@ fn main() {
         println!(r#"cargo::rustc-cfg=level="{level}""#);
         if monitor.power == Power::SpinTable && script == "monitor" {
             println!("cargo::rustc-cfg=spin_table");
-            arguments.push("--enable-non-contiguous-regions");
             script = "monitor-page";
         }
         if monitor.level == Level::El2 {
@@ -56,6 +55,14 @@ fn main() {
     println!("cargo::rustc-link-search={}", linker.display());
 }
 
+/// What the linker gives to the cores' stacks, and the most that the loader adds to that.
+fn stacks(monitor: &Monitor) -> (u64, u64) {
+    match monitor.level {
+        Level::El2 => (armv8_el2::CORE_BYTES, armv8_el2::CORE_BYTES * (monitor.cores as u64 - 1)),
+        Level::El3 | Level::Armv7 => ((monitor.cores * monitor.stack_bytes) as u64, 0),
+    }
+}
+
 /// The board's addresses and limits, for the scripts in linker/ to include.
 fn symbols(board: &Board) -> String {
     let symbols = match board.kind {
@@ -68,7 +75,8 @@ fn symbols(board: &Board) -> String {
             ("LOADER_RAM_BYTES", monitor.loader_ram.bytes),
             ("SECURE_RAM_BASE", monitor.secure_ram.map_or(0, |ram| ram.base)),
             ("RESIDENT_LIMIT", monitor.resident_limit),
-            ("CORES", monitor.cores as u64),
+            ("STACKS_BYTES", stacks(&monitor).0),
+            ("LATER_BYTES", stacks(&monitor).1),
             ("STACK_BYTES", monitor.stack_bytes as u64),
         ],
         Kind::Stage(stage) => {

@@ -6,9 +6,15 @@
 mod boot;
 mod entry;
 mod exceptions;
+mod extensions;
 mod identity;
 mod level;
+mod per_core;
+mod roster;
 mod setup;
 #[cfg(feature = "share")]
+mod shared_pmu;
+#[cfg(feature = "share")]
 mod sharing;
-mod spin_table;
+mod timers;
+mod translation;

@@ -4,14 +4,16 @@ use crate::board::MONITOR;
 use crate::memory;
 use pmuboot_hal::cpu;
 use pmuboot_registers::pmu as registers;
-use pmuboot_service::machine::PmuRegister;
-use pmuboot_service::memory::Record;
+use pmuboot_service::cell::Word;
+use pmuboot_service::memory::{Record, Start};
+use pmuboot_service::platform::PmuRegister;
 use tock_registers::interfaces::{Readable, Writeable};
 
+/// Runs `$body` with `$name` as the register. PMXEVTYPER is taken whole, with any threshold in its upper half.
 macro_rules! with_register {
     ($register:expr, $name:ident => $body:expr) => {
         with_register!($register, $name => $body;
-            PMCR PMCNTENSET PMCNTENCLR PMOVSCLR PMSELR PMCCNTR PMXEVTYPER PMXEVCNTR PMUSERENR PMINTENCLR)
+            PMCR PMCNTENSET PMCNTENCLR PMOVSCLR PMOVSSET PMSELR PMCCNTR PMXEVCNTR PMUSERENR PMINTENCLR)
     };
     ($register:expr, $name:ident => $body:expr; $($each:ident)*) => {
         match $register {
@@ -19,6 +21,10 @@ macro_rules! with_register {
                 let $name = registers::$each;
                 $body
             })*
+            PmuRegister::PMXEVTYPER => {
+                let $name = registers::PMXEVTYPER_WIDE;
+                $body
+            }
         }
     };
 }
@@ -35,8 +41,34 @@ pub trait Level: Copy {
 
     /// This core's record.
     #[inline(always)]
-    fn record() -> &'static Record {
-        memory::shared().core(Self::number() % MONITOR.cores)
+    fn me() -> &'static Record {
+        Self::record(Self::number())
+    }
+
+    // Callers pass checked numbers; the remainders only prove to the compiler that nothing can panic.
+
+    /// A core's record.
+    #[inline(always)]
+    fn record(number: usize) -> &'static Record {
+        &memory::RECORDS[number % MONITOR.cores]
+    }
+
+    /// Its policy's events.
+    #[inline(always)]
+    fn events(number: usize) -> &'static [Word] {
+        &memory::EVENTS[number % MONITOR.cores]
+    }
+
+    /// Where it next enters the OS.
+    #[inline(always)]
+    fn start(number: usize) -> &'static Start {
+        &memory::STARTS[number % MONITOR.cores]
+    }
+
+    /// The number that a core with this MPIDR affinity has, if it exists.
+    #[inline(always)]
+    fn number_of(affinity: usize) -> Option<usize> {
+        Some(affinity)
     }
 
     /// Interrupts another core, if the board has a doorbell.
@@ -53,7 +85,7 @@ pub trait Level: Copy {
 
     /// Writes one; a write to PMSELR takes effect at once.
     #[inline(always)]
-    fn write(register: PmuRegister, value: u32) {
+    fn write(register: PmuRegister, value: u64) {
         with_register!(register, register => register.set(value as _));
         if register == PmuRegister::PMSELR {
             cpu::isb();

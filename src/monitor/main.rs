@@ -8,8 +8,8 @@
 mod board;
 mod fault;
 mod level;
-mod machine;
 mod memory;
+mod platform;
 
 #[cfg(target_arch = "aarch64")]
 mod aarch64;

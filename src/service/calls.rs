@@ -1,7 +1,8 @@
 //! pmuboot's own SMC calls. Every argument is checked here, before anything changes.
 
-use crate::machine::Machine;
+use crate::cores::Cores;
 use crate::memory::power;
+use crate::platform::Platform;
 use crate::request::{self, Task};
 use crate::{lock, pmu};
 use pmuboot_abi::Access;
@@ -10,68 +11,20 @@ use pmuboot_abi::smc::{self, Error, feature, id};
 
 // Within the service, the low half of an ID tells its calls apart.
 const INFO: u16 = id::INFO as u16;
-const SET_ACCESS: u16 = id::SET_ACCESS as u16;
-const GET_STATE: u16 = id::GET_STATE as u16;
-const READ_COUNTER: u16 = id::READ_COUNTER as u16;
-const SET_EVENT: u16 = id::SET_EVENT as u16;
-const LOCK: u16 = id::LOCK as u16;
 const GET_ENTRIES: u16 = id::GET_ENTRIES as u16;
 const UID: u16 = id::UID as u16;
 const REVISION: u16 = id::REVISION as u16;
 
 const DONE: usize = 0;
 
-/// A call that reaches a PMU.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-enum Call {
-    SetAccess = Task::ApplyAccess as u8,
-    GetState = Task::ReadState as u8,
-    ReadCounter = Task::ReadCounter as u8,
-    SetEvent = Task::SetEvent as u8,
-    Lock = Task::Ping as u8,
-}
-
-impl Call {
-    #[inline(always)]
-    fn decode(function: u16) -> Option<Self> {
-        Some(match function {
-            SET_ACCESS => Self::SetAccess,
-            GET_STATE => Self::GetState,
-            READ_COUNTER => Self::ReadCounter,
-            SET_EVENT => Self::SetEvent,
-            LOCK => Self::Lock,
-            _ => return None,
-        })
-    }
-
-    /// What it asks of each core.
-    #[inline(always)]
-    fn task(self) -> Task {
-        match self {
-            Self::SetAccess => Task::ApplyAccess,
-            Self::GetState => Task::ReadState,
-            Self::ReadCounter => Task::ReadCounter,
-            Self::SetEvent => Task::SetEvent,
-            // A core may be in the middle of a SET_ACCESS that took no lock.
-            Self::Lock => Task::Ping,
-        }
-    }
-
-    #[inline(always)]
-    fn has_results(self) -> bool {
-        matches!(self, Self::GetState | Self::ReadCounter)
-    }
-
-    /// Whether a core has the event counter that the call names, if any. A core that touched one that it
-    /// lacks could take an Undefined Instruction exception.
-    #[inline(always)]
-    fn suits(self, x: &[usize; 4], counters: u32) -> bool {
-        match self {
-            Self::SetEvent => (x[1] as u32) < counters,
-            Self::ReadCounter => (x[2] as u32) < counters || x[2] as u32 == CYCLE_COUNTER,
-            Self::SetAccess | Self::GetState | Self::Lock => true,
-        }
+/// Whether a core has the event counter that a call names, if any. A core that touched one that it lacks could
+/// take an Undefined Instruction exception.
+#[inline(always)]
+fn suits(task: Task, x: &[usize; 4], counters: u32) -> bool {
+    match task {
+        Task::SET_EVENT => (x[1] as u32) < counters,
+        Task::READ_COUNTER => (x[2] as u32) < counters || x[2] as u32 == CYCLE_COUNTER,
+        _ => true,
     }
 }
 
@@ -89,9 +42,8 @@ pub fn has_number(number: u16) -> bool {
 
 /// Serves a call that it [`owns`], in x0-x3. Registers that it has no result for keep the caller's values.
 #[inline(never)]
-pub fn call<M: Machine>(machine: M, x: &mut [usize; 4]) {
-    let shared = machine.shared();
-    let system = shared.system;
+pub fn call<P: Platform>(platform: P, x: &mut [usize; 4]) {
+    let system = platform.system();
     let w1 = x[1] as u32 as usize;
     x[0] = match x[0] as u16 {
         UID => {
@@ -104,104 +56,84 @@ pub fn call<M: Machine>(machine: M, x: &mut [usize; 4]) {
         }
         INFO => {
             [x[1], x[2], x[3]] =
-                [system.features.get().into(), machine.core_count(), system.event_counters.get().into()];
+                [system.features.get().into(), platform.core_count(), system.event_counters.get().into()];
             DONE
         }
-        GET_ENTRIES if w1 < machine.core_count() => {
-            x[1] = shared.core(w1).entries.get() as usize;
+        GET_ENTRIES if w1 < platform.core_count() => {
+            x[1] = platform.record(w1).entries.get() as usize;
             DONE
         }
         GET_ENTRIES => Error::BadArgument as usize,
-        function => match Call::decode(function) {
-            Some(call) if system.has(feature::PMU) => return check_and_serve(machine, x, call),
+        function => match Task::of(function) {
+            Some(task) if system.has(feature::PMU) => return check_and_serve(platform, x, task),
             _ => Error::Unknown as usize,
         },
     };
 }
 
 #[inline(always)]
-fn check_and_serve<M: Machine>(machine: M, x: &mut [usize; 4], call: Call) {
+fn check_and_serve<P: Platform>(platform: P, x: &mut [usize; 4], task: Task) {
     let (w1, w2) = (x[1] as u32, x[2] as u32);
     // The answer, unless the call gets further.
     x[0] = Error::BadArgument as usize;
-    let named = match call {
-        Call::SetAccess => {
-            if w1 > Access::Full as u32 || w1 == Access::Read as u32 && !M::PMUV3 {
-                return;
-            }
-            // The common case needs no lock. Only this core writes its PMUSERENR, and always from the policy,
-            // so of two racing calls the later store wins in both. LOCK pings every core, so once it has
-            // returned no such call is under way.
-            if M::REACHES_CORES && w2 == smc::THIS_CORE && !machine.shared().system.has(feature::LOCKED) {
-                machine.me().access.set(w1 as u8);
-                pmu::apply_access(machine);
-                x[0] = DONE;
-                return;
-            }
-            w2
+    if task == Task::SET_ACCESS {
+        if w1 > Access::Full as u32 || w1 == Access::Read as u32 && !P::PMUV3 {
+            return;
         }
-        Call::SetEvent => w2,
-        Call::GetState | Call::ReadCounter if (w1 as usize) < machine.core_count() => 1 << w1,
-        Call::GetState | Call::ReadCounter => return,
-        Call::Lock if M::REACHES_CORES => smc::ALL_CORES,
-        Call::Lock => smc::THIS_CORE,
-    };
-    let all = u32::MAX.wrapping_shr(u32::BITS - machine.core_count() as u32);
-    let cores = match named {
-        smc::THIS_CORE => 1 << machine.number(),
-        smc::ALL_CORES => all,
-        _ if named <= all => named,
-        _ => return,
-    };
-    let suits = |number| call.suits(x, machine.counters_of(number));
-    let suited = if M::CORES_DIFFER { numbers(cores).all(suits) } else { suits(0) };
-    if suited {
-        on_cores(machine, x, call, cores);
+        // The common case needs no lock. Only this core writes its PMUSERENR, and always from the policy,
+        // so of two racing calls the later store wins in both. LOCK pings every core, so once it has
+        // returned no such call is under way.
+        if P::REACHES_CORES && w2 == smc::THIS_CORE && !platform.system().has(feature::LOCKED) {
+            platform.me().access.set(w1 as u8);
+            pmu::apply_access(platform);
+            x[0] = DONE;
+            return;
+        }
     }
-}
-
-/// The numbers of the cores in a mask.
-#[inline(always)]
-fn numbers(mut cores: u32) -> impl Iterator<Item = usize> {
-    core::iter::from_fn(move || {
-        (cores != 0).then(|| {
-            let number = cores.trailing_zeros() as usize;
-            cores &= cores - 1;
-            number
-        })
-    })
+    let mask = match task {
+        Task::LOCK if P::REACHES_CORES => smc::ALL_CORES,
+        Task::LOCK => smc::THIS_CORE,
+        _ => w2,
+    };
+    let cores =
+        if task.has_results() { Cores::one(platform, w1 as usize) } else { Cores::named(platform, mask) };
+    let Some(cores) = cores else { return };
+    let has_counter = |number| suits(task, x, platform.counters_of(number));
+    let suited = if P::CORES_DIFFER { cores.numbers(platform).all(has_counter) } else { has_counter(0) };
+    if suited {
+        on_cores(platform, x, task, cores);
+    }
 }
 
 /// Takes the lock, and carries out a call on each of `cores`.
 #[inline(never)]
-fn on_cores<M: Machine>(machine: M, x: &mut [usize; 4], call: Call, cores: u32) {
-    x[0] = if lock::acquire(machine) {
-        on_cores_in_turn(machine, x, call, cores)
+fn on_cores<P: Platform>(platform: P, x: &mut [usize; 4], task: Task, cores: Cores) {
+    x[0] = if lock::acquire(platform) {
+        on_cores_in_turn(platform, x, task, cores)
     } else {
         Error::Timeout as usize
     };
-    lock::release(machine);
+    lock::release(platform);
 }
 
 #[inline(always)]
-fn on_cores_in_turn<M: Machine>(machine: M, x: &mut [usize; 4], call: Call, cores: u32) -> usize {
-    let shared = machine.shared();
-    let system = shared.system;
-    match call {
-        Call::Lock => system.features.set(system.features.get() | feature::LOCKED as u8),
-        Call::SetAccess | Call::SetEvent if system.has(feature::LOCKED) => return Error::Locked as usize,
+fn on_cores_in_turn<P: Platform>(platform: P, x: &mut [usize; 4], task: Task, cores: Cores) -> usize {
+    let system = platform.system();
+    match task {
+        Task::LOCK => system.features.set(system.features.get() | feature::LOCKED as u8),
+        Task::SET_ACCESS | Task::SET_EVENT if system.has(feature::LOCKED) => return Error::Locked as usize,
         _ => {}
     }
     let is_other_running_core =
-        |number| number != machine.number() && shared.core(number).power.get() != power::OFF;
-    if !M::REACHES_CORES && numbers(cores).any(is_other_running_core) {
+        |number| number != platform.number() && platform.record(number).power.get() != power::OFF;
+    if !P::REACHES_CORES && cores.numbers(platform).any(is_other_running_core) {
         return Error::BadArgument as usize;
     }
 
-    request::start_waiting(machine);
+    request::start_waiting(platform);
     let mut outcome = DONE;
-    for number in numbers(cores) {
-        if let Err(error) = on_core(machine, x, call, number) {
+    for number in cores.numbers(platform) {
+        if let Err(error) = on_core(platform, x, task, number) {
             outcome = error as usize;
         }
     }
@@ -209,31 +141,34 @@ fn on_cores_in_turn<M: Machine>(machine: M, x: &mut [usize; 4], call: Call, core
 }
 
 #[inline(always)]
-fn on_core<M: Machine>(machine: M, x: &mut [usize; 4], call: Call, number: usize) -> Result<(), Error> {
-    let shared = machine.shared();
-    let core = shared.core(number);
+fn on_core<P: Platform>(platform: P, x: &mut [usize; 4], task: Task, number: usize) -> Result<(), Error> {
+    let core = platform.record(number);
     // A core reads its policy whenever it starts.
-    match (call, shared.event(number, x[1] as u32)) {
-        (Call::SetAccess, _) => core.access.set(x[1] as u8),
-        (Call::SetEvent, Some(event)) if M::STOPS_CORES => event.set(x[3] as u32),
+    match task {
+        Task::SET_ACCESS => core.access.set(x[1] as u8),
+        Task::SET_EVENT if P::STOPS_CORES => {
+            if let Some(event) = platform.events(number).get(x[1] as u32 as usize) {
+                event.set(x[3] as u32);
+            }
+        }
         _ => {}
     }
-    machine.barrier();
+    platform.barrier();
 
-    if M::STOPS_CORES && core.power.get() != power::ON {
-        return if call.has_results() { Err(Error::CoreOff) } else { Ok(()) };
+    if P::STOPS_CORES && core.power.get() != power::ON {
+        return if task.has_results() { Err(Error::CoreOff) } else { Ok(()) };
     }
-    if M::CORES_DIFFER {
+    if P::CORES_DIFFER {
         // It may have started for the first time since the check, and have fewer counters than was assumed.
-        machine.barrier();
-        if !call.suits(x, machine.counters_of(number)) {
+        platform.barrier();
+        if !suits(task, x, platform.counters_of(number)) {
             return Err(Error::BadArgument);
         }
     }
-    if !request::ask(machine, number, call.task(), x) {
+    if !request::ask(platform, number, task, x) {
         return Err(Error::Timeout);
     }
-    if call.has_results() {
+    if task.has_results() {
         let [w1, w2, w3] = &core.words;
         [x[1], x[2], x[3]] = [w1.get() as usize, w2.get() as usize, w3.get() as usize];
     }

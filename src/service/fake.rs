@@ -1,14 +1,17 @@
 //! A machine for the host's tests: fake PMU registers, and a thread for each core that needs one.
 
-use crate::machine::{FirmwareBelow, Machine, PmuRegister, PowerControl};
-use crate::memory::{self, Shared, Span, Storage};
+use crate::cell::Word;
+use crate::memory::{self, Kept, Record, Span, Start, System};
+use crate::platform::{FirmwareBelow, Platform, PmuRegister, PowerControl};
 use crate::{boot, pmu, request, smccc};
 use pmuboot_abi::Options;
 use pmuboot_boards::Region;
-use pmuboot_hal::plan::Plan;
+use pmuboot_hal::plan::{MAX_CORES, Plan};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst, fence};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::{panic, thread};
+
+pub mod model;
 
 pub const CORES: usize = 4;
 pub const COUNTERS: u32 = 6;
@@ -39,10 +42,22 @@ pub struct Registers {
     pub has_divider: bool,
 }
 
+/// What the monitor stores of one core, and that core's PMU.
+struct Place {
+    record: Record,
+    start: Start,
+    events: [Word; 8],
+    kept: OnceLock<Kept>,
+    registers: Mutex<Registers>,
+    /// Only under loom does a ring wait here.
+    doorbell: Word,
+}
+
 pub struct Board {
-    storage: Storage<CORES, 8, CORES>,
-    ram: [Span; 3],
-    registers: [Mutex<Registers>; CORES],
+    system: System,
+    ram: [Span; 1],
+    places: Vec<Place>,
+    contended: Word,
     has_pmu: bool,
     /// The clock stands still unless a test sets this, so a slow host causes no timeout.
     pub time_passes: AtomicBool,
@@ -59,6 +74,8 @@ pub struct Board {
 pub enum Exit {
     Entered(usize, usize),
     Asleep,
+    /// It was rung, found nothing, and slept again.
+    Overslept,
     SystemOff,
     SystemReset,
 }
@@ -69,41 +86,64 @@ pub struct FakeCore<const LEVEL: u8> {
     number: usize,
 }
 
-/// A machine on which the first `running` cores have entered the OS.
-pub fn boot<const LEVEL: u8>(options: Options, running: usize, has_pmu: bool) -> [FakeCore<LEVEL>; CORES] {
-    let registers = Registers {
-        pmcr: UNKNOWN,
-        enabled: UNKNOWN,
-        interrupts: UNKNOWN,
-        overflows: UNKNOWN,
-        pmselr: 5,
-        pmuserenr: 0xb,
-        types: [UNKNOWN; 32],
-        counts: [UNKNOWN.into(); 32],
-        trapped: false,
-        counters: COUNTERS,
-        has_divider: true,
+impl Registers {
+    /// As a core has them when it gets power.
+    pub fn unknown() -> Self {
+        Self {
+            pmcr: UNKNOWN,
+            enabled: UNKNOWN,
+            interrupts: UNKNOWN,
+            overflows: UNKNOWN,
+            pmselr: 5,
+            pmuserenr: 0xb,
+            types: [UNKNOWN; 32],
+            counts: [UNKNOWN.into(); 32],
+            trapped: false,
+            counters: COUNTERS,
+            has_divider: true,
+        }
+    }
+}
+
+/// A machine at reset.
+pub fn power_up<const LEVEL: u8>(cores: usize, has_pmu: bool) -> Vec<FakeCore<LEVEL>> {
+    let place = |_| Place {
+        record: Default::default(),
+        start: Default::default(),
+        events: Default::default(),
+        kept: Default::default(),
+        registers: Mutex::new(Registers::unknown()),
+        doorbell: Default::default(),
     };
     let board = Box::leak(Box::new(Board {
-        storage: Storage::new(),
+        system: Default::default(),
         ram: Default::default(),
-        registers: [(); CORES].map(|()| Mutex::new(registers.clone())),
+        places: (0..cores).map(place).collect(),
+        contended: Default::default(),
         has_pmu,
-        time_passes: false.into(),
+        // After a yield loom shows a thread nothing stale, so under it a wait ends by timing out.
+        time_passes: model::is_running().into(),
         clock: (u32::MAX - 9).into(),
         attentive: u32::MAX.into(),
         forwarded: Default::default(),
         has_firmware: true.into(),
     }));
-    let cores = core::array::from_fn(|number| FakeCore { board, number });
-    let mut plan = Plan::new(options, CORES);
+    (0..cores).map(|number| FakeCore { board, number }).collect()
+}
+
+/// What its loader does, and its boot core then.
+pub fn initialise<const LEVEL: u8>(cores: &[FakeCore<LEVEL>], options: Options) {
+    let mut plan = Plan::new(options, cores.len());
     plan.ram[0] = RAM;
-    if LEVEL == EL2 {
-        plan.affinities[..CORES].copy_from_slice(&[0, 1, 0x100, 0x101]);
-    }
     boot::initialise(cores[0], &plan);
+}
+
+/// A machine on which the first `running` cores have entered the OS.
+pub fn boot<const LEVEL: u8>(options: Options, running: usize, has_pmu: bool) -> [FakeCore<LEVEL>; CORES] {
+    let cores = power_up(CORES, has_pmu);
+    initialise(&cores, options);
     cores[..running].iter().copied().for_each(pmu::start);
-    cores
+    core::array::from_fn(|number| cores[number])
 }
 
 /// Runs something that does not return.
@@ -117,8 +157,17 @@ fn leave(exit: Exit) -> ! {
 }
 
 impl<const LEVEL: u8> FakeCore<LEVEL> {
+    fn place(self, number: usize) -> &'static Place {
+        &self.board.places[number]
+    }
+
+    /// loom changes threads only at accesses that conflict.
+    fn let_others_run(self) {
+        self.board.contended.set(0);
+    }
+
     pub fn registers(self) -> MutexGuard<'static, Registers> {
-        self.board.registers[self.number].lock().unwrap()
+        self.place(self.number).registers.lock().unwrap()
     }
 
     /// Makes an SMC; x0 comes back as the signed number that it stands for.
@@ -129,16 +178,40 @@ impl<const LEVEL: u8> FakeCore<LEVEL> {
     }
 }
 
-impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
+impl<const LEVEL: u8> Platform for FakeCore<LEVEL> {
     const PMUV3: bool = LEVEL != ARMV7;
     const SECURE: bool = LEVEL != EL2;
     const CORES_DIFFER: bool = LEVEL != ARMV7;
     const REACHES_CORES: bool = LEVEL != EL2;
     const STOPS_CORES: bool = true;
     const TRAPS_PMU: bool = LEVEL == EL3;
+    const MAX_CORES: usize = if LEVEL == EL2 { MAX_CORES } else { CORES };
+    const MAX_COUNTERS: u32 = 8;
 
-    fn shared(self) -> Shared {
-        self.board.storage.view(&self.board.ram)
+    fn system(self) -> &'static System {
+        &self.board.system
+    }
+
+    fn ram(self) -> &'static [Span] {
+        &self.board.ram
+    }
+
+    fn record(self, number: usize) -> &'static Record {
+        &self.place(number).record
+    }
+
+    fn events(self, number: usize) -> &'static [Word] {
+        &self.place(number).events
+    }
+
+    fn start(self, number: usize) -> &'static Start {
+        &self.place(number).start
+    }
+
+    /// At EL2 a cluster has two cores.
+    fn number_of(self, affinity: usize) -> Option<usize> {
+        let affinity_of = |number: usize| if LEVEL == EL2 { number / 2 * 0x100 + number % 2 } else { number };
+        (0..self.core_count()).find(|number| affinity_of(*number) == affinity)
     }
 
     fn number(self) -> usize {
@@ -147,13 +220,18 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
 
     fn ring(self, number: usize) {
         assert!(Self::REACHES_CORES);
-        if self.board.attentive.load(SeqCst) >> number & 1 != 0 {
+        if model::is_running() {
+            self.place(number).doorbell.set(1);
+            self.let_others_run();
+        } else if self.board.attentive.load(SeqCst) >> number & 1 != 0 {
             request::serve(Self { number, ..self });
         }
     }
 
+    #[track_caller]
     fn barrier(self) {
-        fence(SeqCst);
+        self.let_others_run();
+        if model::is_running() { model::barrier(panic::Location::caller()) } else { fence(SeqCst) }
     }
 
     fn relax(self) {
@@ -165,7 +243,7 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
     }
 
     fn ticks_a_second(self) -> u32 {
-        10
+        if model::is_running() { 0 } else { 10 }
     }
 
     fn event_counters(self) -> Option<u32> {
@@ -186,7 +264,9 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
         match register {
             PmuRegister::PMCR => pmu.pmcr.into(),
             PmuRegister::PMCNTENSET => pmu.enabled.into(),
+            PmuRegister::PMOVSCLR => pmu.overflows.into(),
             PmuRegister::PMSELR => pmu.pmselr.into(),
+            PmuRegister::PMXEVTYPER => pmu.types[pmu.pmselr as usize].into(),
             PmuRegister::PMUSERENR => pmu.pmuserenr.into(),
             PmuRegister::PMCCNTR => pmu.counts[31],
             PmuRegister::PMXEVCNTR => pmu.counts[..pmu.counters as usize][pmu.pmselr as usize],
@@ -194,9 +274,9 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
         }
     }
 
-    fn write(self, register: PmuRegister, value: u32) {
+    fn write(self, register: PmuRegister, wide: u64) {
         assert!(self.board.has_pmu);
-        let pmu = &mut *self.registers();
+        let (pmu, value) = (&mut *self.registers(), wide as u32);
         match register {
             PmuRegister::PMCR => {
                 pmu.pmcr = value & !0b110 | pmu.counters << 11;
@@ -207,6 +287,9 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
             PmuRegister::PMCNTENSET => pmu.enabled |= value,
             PmuRegister::PMCNTENCLR => pmu.enabled &= !value,
             PmuRegister::PMOVSCLR => pmu.overflows &= !value,
+            PmuRegister::PMOVSSET => pmu.overflows |= value,
+            PmuRegister::PMCCNTR => pmu.counts[31] = wide,
+            PmuRegister::PMXEVCNTR => pmu.counts[..pmu.counters as usize][pmu.pmselr as usize] = wide,
             PmuRegister::PMINTENCLR => pmu.interrupts &= !value,
             PmuRegister::PMSELR => pmu.pmselr = value,
             PmuRegister::PMUSERENR => pmu.pmuserenr = value,
@@ -214,7 +297,6 @@ impl<const LEVEL: u8> Machine for FakeCore<LEVEL> {
                 assert!(pmu.pmselr < pmu.counters || pmu.pmselr == 31 && Self::PMUV3, "no such counter");
                 pmu.types[pmu.pmselr as usize] = value;
             }
-            _ => panic!("{register:?} is not written"),
         }
     }
 
@@ -233,6 +315,14 @@ impl<const LEVEL: u8> PowerControl for FakeCore<LEVEL> {
     }
 
     fn wait_for_interrupt(self) -> bool {
+        if model::is_running() {
+            // One ring is all that comes.
+            return match (self.place(self.number).doorbell.get(), self.board.attentive.swap(0, SeqCst)) {
+                (_, 0) => leave(Exit::Overslept),
+                (0, _) => leave(Exit::Asleep),
+                _ => true,
+            };
+        }
         // A suspended core's timer fires at once; a core that is off sleeps on.
         if self.me().power.get() == memory::power::OFF { leave(Exit::Asleep) } else { false }
     }
@@ -264,7 +354,15 @@ impl FirmwareBelow for FakeCore<EL2> {
         *answer
     }
 
+    fn power_down(self, call: [usize; 4]) -> usize {
+        self.smc(call)
+    }
+
     fn warm_entry(self) -> usize {
         WARM_ENTRY
+    }
+
+    fn kept(self) -> Option<&'static Kept> {
+        Some(self.place(self.number).kept.get_or_init(Default::default))
     }
 }

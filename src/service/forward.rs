@@ -3,9 +3,9 @@
 //! That firmware starts cores at EL2, so each entry address is swapped for the monitor's and kept for later.
 
 use crate::convention::{OWNER, SMC64, UNKNOWN, arguments};
-use crate::machine::FirmwareBelow;
 use crate::memory::power;
-use crate::{calls, pmu, psci};
+use crate::platform::FirmwareBelow;
+use crate::{calls, keeping, pmu, psci};
 use core::ops::RangeInclusive;
 use pmuboot_abi::smc::id;
 use smccc::psci::{
@@ -38,63 +38,68 @@ pub enum Then {
 
 /// Serves a call in x0-x3, unless it is the firmware's as it stands.
 #[inline(always)]
-pub fn call<M: FirmwareBelow>(machine: M, x: &mut [usize; 4]) -> Then {
+pub fn call<P: FirmwareBelow>(platform: P, x: &mut [usize; 4]) -> Then {
     let function = x[0] as u32 & !SVE_HINT;
     match function & !SMC64 {
         _ if calls::owns(function) => {
             x[0] = function as usize;
-            calls::call(machine, x);
+            calls::call(platform, x);
         }
-        _ if !machine.has_firmware() => x[0] = UNKNOWN,
+        _ if !platform.has_firmware() => x[0] = UNKNOWN,
         SDEI_FIRST..=SDEI_LAST => x[0] = UNKNOWN,
         PSCI_CPU_OFF if function != PSCI_CPU_OFF => return Then::Forward,
         function @ (PSCI_CPU_SUSPEND_32
         | PSCI_CPU_OFF
         | PSCI_CPU_ON_32
         | PSCI_CPU_DEFAULT_SUSPEND_32
-        | PSCI_SYSTEM_SUSPEND_32) => x[0] = change_power(machine, function, x) as usize,
+        | PSCI_SYSTEM_SUSPEND_32) => x[0] = change_power(platform, function, x) as usize,
         _ => return Then::Forward,
     }
     Then::Return
 }
 
-#[inline(never)]
-fn change_power<M: FirmwareBelow>(machine: M, function: u32, x: &[usize; 4]) -> i32 {
-    let [first, second, third] = arguments(x);
-    let (id, me, warm_entry) = (x[0] as u32, machine.number(), machine.warm_entry());
-    match function {
-        PSCI_CPU_ON_32 => psci::cpu_on(machine, first, second, third, |number| {
-            redirect(machine, id, [first, warm_entry, number])
-        }),
-        PSCI_CPU_OFF => {
-            machine.me().power.set(power::OFF);
-            let refusal = machine.smc([x[0], 0, 0, 0]);
-            // The policy may have changed while the core seemed off.
-            pmu::start(machine);
-            refusal as i32
-        }
-        PSCI_CPU_SUSPEND_32 => suspend(machine, id, [first, warm_entry, me], second, third),
-        _ => suspend(machine, id, [warm_entry, me, 0], first, second),
+/// Prepares the PMU of a core that is about to enter the OS: for the first time, after CPU_OFF or from a suspend.
+#[inline(always)]
+pub fn arrive<P: FirmwareBelow>(platform: P) {
+    if platform.me().started.get() != 0 {
+        keeping::restore(platform);
+    }
+    if platform.me().power.get() != power::ON {
+        pmu::start(platform);
     }
 }
 
-fn suspend<M: FirmwareBelow>(
-    machine: M,
-    id: u32,
-    arguments: [usize; 3],
-    entry: usize,
-    context: usize,
-) -> i32 {
-    let start = machine.shared().start(machine.number());
-    start.entry.set(entry);
-    start.context.set(context);
-    let outcome = redirect(machine, id, arguments);
-    pmu::resume(machine);
-    outcome
+#[inline(never)]
+fn change_power<P: FirmwareBelow>(platform: P, function: u32, x: &[usize; 4]) -> i32 {
+    let [first, second, third] = arguments(x);
+    let (me, warm_entry) = (platform.number(), platform.warm_entry());
+    // The OS's entry address may fit in 32 bits where the monitor's does not.
+    let id = (x[0] as u32 | if u32::try_from(warm_entry).is_err() { SMC64 } else { 0 }) as usize;
+    match function {
+        PSCI_CPU_ON_32 => psci::cpu_on(platform, first, second, third, |number| {
+            platform.smc([id, first, warm_entry, number]) as i32
+        }),
+        PSCI_CPU_OFF => {
+            platform.me().power.set(power::OFF);
+            let refusal = power_down(platform, [x[0], 0, 0, 0]);
+            // The policy may have changed while the core seemed off.
+            pmu::start(platform);
+            refusal
+        }
+        PSCI_CPU_SUSPEND_32 => suspend(platform, [id, first, warm_entry, me], second, third),
+        _ => suspend(platform, [id, warm_entry, me, 0], first, second),
+    }
 }
 
-/// Makes a PSCI call with these arguments, which the OS never sees.
-fn redirect<M: FirmwareBelow>(machine: M, id: u32, [x1, x2, x3]: [usize; 3]) -> i32 {
-    let wide = if u32::try_from(machine.warm_entry()).is_err() { SMC64 } else { 0 };
-    machine.smc([(id | wide) as usize, x1, x2, x3]) as i32
+fn suspend<P: FirmwareBelow>(platform: P, call: [usize; 4], entry: usize, context: usize) -> i32 {
+    let start = platform.start(platform.number());
+    start.entry.set(entry);
+    start.context.set(context);
+    power_down(platform, call)
+}
+
+/// Returns only if the core has lost nothing.
+fn power_down<P: FirmwareBelow>(platform: P, call: [usize; 4]) -> i32 {
+    keeping::save(platform);
+    platform.power_down(call) as i32
 }

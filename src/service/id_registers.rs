@@ -2,7 +2,7 @@
 //!
 //! A new feature traps to EL2, or misbehaves, until EL2 sets it up. So the OS sees only the fields listed here,
 //! each up to the value that is known to work; every other field and register reads as zero. Among those are
-//! MPAM, GCS, FPMR, NMI, THE, TME, LS64, BRBE and D128.
+//! MPAM, GCS, NMI, THE, TME, LS64, BRBE and D128.
 
 /// A field that holds a size, flags or a signed number, and is shown as it is.
 const ANY: u64 = 0xf;
@@ -43,7 +43,7 @@ limits! {
         FRINTTS 32 <= 1, SB 36 <= 1, SPECRES 40 <= 1, BF16 44 <= 2, DGH 48 <= 1, I8MM 52 <= 1, XS 56 <= 1,
     ];
     ISAR2 = [
-        WFxT 0 <= 2, RPRES 4 <= 1, GPA3 8 <= 1, APA3 12 <= 5, MOPS 16 <= 1, BC 20 <= 1, PAC_frac 24 <= 1,
+        WFxT 0 <= 2, RPRES 4 <= 1, GPA3 8 <= 1, APA3 12 <= 5, BC 20 <= 1, PAC_frac 24 <= 1,
         CLRBHB 28 <= 1, PRFMSLC 40 <= 1, RPRFM 48 <= 1, CSSC 52 <= 1, LUT 56 <= 1,
     ];
     MMFR0 = [
@@ -52,7 +52,7 @@ limits! {
         ExS 44 <= 1, FGT 56 <= 1, ECV 60 <= 2,
     ];
     MMFR1 = [
-        HAFDBS 0 <= 3, VMIDBits 4 <= 2, VH 8 <= 1, HPDS 12 <= 2, LO 16 <= 1, PAN 20 <= 3, SpecSEI 24 <= 1,
+        HAFDBS 0 <= 2, VMIDBits 4 <= 2, VH 8 <= 1, HPDS 12 <= 2, LO 16 <= 1, PAN 20 <= 3, SpecSEI 24 <= 1,
         XNX 28 <= 1, TWED 32 <= 1, ETS 36 <= 3, HCX 40 <= 1, AFP 44 <= 1, nTLBPA 48 <= 1, TIDCP1 52 <= 1,
         CMOW 56 <= 1, ECBHB 60 <= 1,
     ];
@@ -60,36 +60,64 @@ limits! {
         CnP 0 <= 1, UAO 4 <= 1, LSM 8 <= 1, IESB 12 <= 1, VARange 16 <= 1, CCIDX 20 <= 1, NV 24 <= 2, ST 28 <= 1,
         AT 32 <= 1, IDS 36 <= 1, FWB 40 <= 1, TTL 48 <= 1, BBM 52 <= 2, EVT 56 <= 2, E0PD 60 <= 1,
     ];
-    MMFR3 = [TCRX 0 <= 1, SCTLRX 4 <= 1, S1PIE 8 <= 1, S1POE 16 <= 1, Spec_FPACC 60 <= 1];
+    MMFR3 = [Spec_FPACC 60 <= 1];
+    SMFR0 = [SMEver 56 <= 2];
+    ISAR3 = [FAMINMAX 4 <= 1];
+
+    // What needs HCRX_EL2 as well. MMFR1's is FEAT_HAFT, which TCR2_EL1 enables.
+    PFR2_HCRX = [FPMR 32 <= 1];
+    ISAR2_HCRX = [MOPS 16 <= 1];
+    MMFR1_HCRX = [HAFDBS 0 <= 3];
+    MMFR3_HCRX = [TCRX 0 <= 1, SCTLRX 4 <= 1, S1PIE 8 <= 1, S1POE 16 <= 1];
 }
 
-/// ID_AA64SMFR0_EL1 is made of flags. These are SME's and SME2's, without those that need FPMR.
-const SMFR0: u64 = 0x81f1_fcff_0000_0000;
+/// The rest of ID_AA64SMFR0_EL1 is made of flags. These are SME's and SME2's.
+const SMFR0_FLAGS: u64 = 0x90f1_fcff_0000_0000;
+/// These, and those of ID_AA64FPFR0_EL1, are for 8-bit floating point, which needs FPMR.
+const SMFR0_FP8: u64 = 0x0000_0300_7000_0000;
+const FPFR0_FP8: u64 = 0xf000_0003;
 const PMU_VER: u64 = 0xf << 8;
 /// In ID_DFR0_EL1.
 const PERF_MON: u64 = 0xf << 24;
 
+/// What depends on the image and on the firmware below.
+#[derive(Clone, Copy)]
+pub struct Showing {
+    /// The PMU's version.
+    pub pmu: bool,
+    /// The features that HCRX_EL2 enables.
+    pub hcrx: bool,
+}
+
 /// What the OS reads from the register at (CRm, op2) that holds `value`.
-pub fn shown(register: (u32, u32), value: u64, hide_pmu: bool) -> u64 {
+pub fn shown(register: (u32, u32), value: u64, showing: Showing) -> u64 {
+    let with_hcrx = if showing.hcrx { u64::MAX } else { 0 };
     let limits = match register {
-        (1, 2) if hide_pmu => return value & !PERF_MON,
+        (1, 2) if !showing.pmu => return value & !PERF_MON,
         // AArch32's, which gains no features that need set-up.
         (1..=3, _) => return value,
         (4, 0) => PFR0,
         (4, 1) => PFR1,
+        (4, 2) => PFR2_HCRX & with_hcrx,
         (4, 4) => ZFR0,
-        (4, 5) => return value & SMFR0,
-        (5, 0) if hide_pmu || value & PMU_VER == IMPLEMENTATION_DEFINED << 8 => DFR0 & !PMU_VER,
+        (4, 5) => return limited(value, SMFR0) | value & (SMFR0_FLAGS | SMFR0_FP8 & with_hcrx),
+        (4, 7) => return value & FPFR0_FP8 & with_hcrx,
+        (5, 0) if !showing.pmu || value & PMU_VER == IMPLEMENTATION_DEFINED << 8 => DFR0 & !PMU_VER,
         (5, 0) => DFR0,
         (6, 0) => ISAR0,
         (6, 1) => ISAR1,
-        (6, 2) => ISAR2,
+        (6, 2) => ISAR2 | ISAR2_HCRX & with_hcrx,
+        (6, 3) => ISAR3,
         (7, 0) => MMFR0,
-        (7, 1) => MMFR1,
+        (7, 1) => MMFR1 | MMFR1_HCRX & with_hcrx,
         (7, 2) => MMFR2,
-        (7, 3) => MMFR3,
+        (7, 3) => MMFR3 | MMFR3_HCRX & with_hcrx,
         _ => return 0,
     };
+    limited(value, limits)
+}
+
+fn limited(value: u64, limits: u64) -> u64 {
     let (mut shown, mut field) = (0, 0xf);
     while field != 0 {
         shown |= (value & field).min(limits & field);
@@ -100,7 +128,11 @@ pub fn shown(register: (u32, u32), value: u64, hide_pmu: bool) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::Showing;
+
+    fn shown(register: (u32, u32), value: u64, hide_pmu: bool) -> u64 {
+        super::shown(register, value, Showing { pmu: !hide_pmu, hcrx: true })
+    }
 
     #[test]
     fn todays_cores_are_shown_as_they_are() {
@@ -126,12 +158,27 @@ mod tests {
         let field = |register, offset: u32| shown(register, 1 << offset, false);
         let (mpam, mpam_frac, nmi, gcs) =
             (field((4, 0), 40), field((4, 1), 16), field((4, 1), 36), field((4, 1), 44));
-        let (fpmr, f8f32, brbe, ls64) =
-            (field((4, 2), 32), field((4, 5), 40), field((5, 0), 52), field((6, 1), 60));
-        assert_eq!([mpam, mpam_frac, nmi, gcs, fpmr, f8f32, brbe, ls64], [0; 8]);
-        for future in [(4, 3), (4, 7), (5, 1), (5, 2), (6, 3), (7, 4), (7, 7)] {
+        let (brbe, ls64) = (field((5, 0), 52), field((6, 1), 60));
+        assert_eq!([mpam, mpam_frac, nmi, gcs, brbe, ls64], [0; 6]);
+        for future in [(4, 3), (5, 1), (5, 2), (7, 4), (7, 7)] {
             assert_eq!(shown(future, u64::MAX, false), 0);
         }
+    }
+
+    #[test]
+    fn what_needs_hcrx_is_shown_only_with_it() {
+        let (fpmr, f8f32, f8cvt) =
+            (((4, 2), 1 << 32, 0), ((4, 5), 3 << 40 | 1 << 32, 1 << 32), ((4, 7), 1 << 31, 0));
+        let (mops, haft, tcr2_to_poe) = (((6, 2), 0x1_0002, 2), ((7, 1), 3, 2), ((7, 3), 0x1_0111, 0));
+        for (register, value, without) in [fpmr, f8f32, f8cvt, mops, haft, tcr2_to_poe] {
+            let seen = [true, false].map(|hcrx| super::shown(register, value, Showing { pmu: true, hcrx }));
+            assert_eq!(seen, [value, without], "{register:?}");
+        }
+    }
+
+    #[test]
+    fn a_later_sme_never_hides_sme2() {
+        assert_eq!([0, 1, 2, 3, 4].map(|version| shown((4, 5), version << 56, false) >> 56), [0, 1, 2, 2, 2]);
     }
 
     #[test]

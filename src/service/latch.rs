@@ -3,7 +3,7 @@
 //! arm64 Linux takes user access away at every core start and resume, and its PMU driver stops the counters.
 //! So a core enters the OS with the PMU trapped: the kernel's writes are dropped until someone uses a counter.
 
-use crate::machine::{Machine, PmuRegister};
+use crate::platform::{Platform, PmuRegister};
 use crate::pmu;
 use crate::syndrome::{ESR, Syndrome, register, trapped_register};
 
@@ -25,11 +25,11 @@ pub enum Outcome {
 
 /// Handles a trap from a lower exception level; `None` if it is not the latch's.
 #[inline(always)]
-pub fn handle<M: Machine>(machine: M, syndrome: Syndrome, from_kernel: bool) -> Option<Outcome> {
+pub fn handle<P: Platform>(platform: P, syndrome: Syndrome, from_kernel: bool) -> Option<Outcome> {
     let aarch64 = syndrome.matches_all(ESR::EC::SystemRegister);
     let aarch32 = syndrome.matches_all(ESR::EC::Mcr32) || syndrome.matches_all(ESR::EC::Mcrr32);
-    machine.me().count_entry();
-    if !machine.pmu_trapped() || !(aarch32 || aarch64 && is_pmu_register(syndrome)) {
+    platform.me().count_entry();
+    if !platform.pmu_trapped() || !(aarch32 || aarch64 && is_pmu_register(syndrome)) {
         return None;
     }
     if aarch64 && from_kernel {
@@ -37,15 +37,15 @@ pub fn handle<M: Machine>(machine: M, syndrome: Syndrome, from_kernel: bool) -> 
             return Some(Outcome::Drop);
         }
         if trapped_register(syndrome) == PMCR_EL0 {
-            return Some(Outcome::Answer(machine.read(PmuRegister::PMCR) as u32));
+            return Some(Outcome::Answer(platform.read(PmuRegister::PMCR) as u32));
         }
         // With no common events, perf declines to take the PMU.
         if syndrome.get() & DESCRIPTIONS_MASK == PMCEID0_EL0 & DESCRIPTIONS_MASK {
             return Some(Outcome::Answer(0));
         }
     }
-    machine.trap_pmu(false);
-    pmu::apply_access(machine);
+    platform.trap_pmu(false);
+    pmu::write_access(platform);
     Some(Outcome::Retry)
 }
 

@@ -7,15 +7,20 @@
 
 pub mod boot;
 pub mod calls;
+#[cfg_attr(test, path = "fake/cell.rs", allow(missing_docs))]
+pub mod cell;
 pub mod convention;
+mod cores;
 pub mod forward;
+pub mod gates;
 pub mod id_registers;
+mod keeping;
 pub mod latch;
 #[cfg(any(feature = "share", test))]
 pub mod lending;
 mod lock;
-pub mod machine;
 pub mod memory;
+pub mod platform;
 pub mod pmu;
 pub mod psci;
 pub mod request;

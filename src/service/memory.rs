@@ -1,41 +1,6 @@
-//! The monitor's memory.
-//!
-//! With the MMU off exclusives do not work, so cores share it by plain loads, stores and barriers.
+//! All that the monitor stores. Each of these starts as zeros, and the platform finds it a place.
 
-use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
-
-macro_rules! cells {
-    ($($name:ident($atomic:ty, $value:ty);)*) => {$(
-        /// A value that any core may load or store. It offers no read-modify-write.
-        #[derive(Default)]
-        pub struct $name($atomic);
-
-        impl $name {
-            /// Zero.
-            pub const fn new() -> Self {
-                Self(<$atomic>::new(0))
-            }
-
-            /// Loads it.
-            #[inline(always)]
-            pub fn get(&self) -> $value {
-                self.0.load(Relaxed)
-            }
-
-            /// Stores it.
-            #[inline(always)]
-            pub fn set(&self, value: $value) {
-                self.0.store(value, Relaxed)
-            }
-        }
-    )*};
-}
-
-cells! {
-    Byte(AtomicU8, u8);
-    Word(AtomicU32, u32);
-    Address(AtomicUsize, usize);
-}
+use crate::cell::{Byte, Half, Wide, Word};
 
 /// Values of [`Record::power`].
 pub mod power {
@@ -48,11 +13,12 @@ pub mod power {
 }
 
 /// What all cores have in common.
+#[derive(Default)]
 pub struct System {
     /// INFO's flags. After boot only LOCK changes them.
     pub features: Byte,
     /// How many cores there are.
-    pub cores: Byte,
+    pub cores: Half,
     /// How many event counters the boot core has.
     pub event_counters: Byte,
     /// Whether the cycle counter counts one cycle in 64.
@@ -68,6 +34,7 @@ impl System {
 }
 
 /// One core's record.
+#[derive(Default)]
 #[repr(C, align(32))]
 pub struct Record {
     /// The access level that the policy asks for, by its number.
@@ -86,6 +53,8 @@ pub struct Record {
     pub deadline: Word,
     /// Traps and other cores' requests served.
     pub entries: Word,
+    /// Whether it has ever entered the OS. From then on its counts are kept.
+    pub started: Byte,
 }
 
 impl Record {
@@ -96,145 +65,50 @@ impl Record {
     }
 }
 
-/// What PSCI needs to know of a core.
+/// Where a core next enters the OS.
+#[derive(Default)]
 pub struct Start {
-    /// Its MPIDR affinity.
-    pub affinity: Address,
-    /// Where it next enters the OS.
-    pub entry: Address,
+    /// The address.
+    pub entry: Wide,
     /// What it hands over there.
-    pub context: Address,
-}
-
-/// The monitor's memory, for a board with `CORES` cores of `COUNTERS` event counters at most.
-///
-/// `STARTS` is `CORES` where there is PSCI, else 0.
-#[repr(C)]
-pub struct Storage<const CORES: usize, const COUNTERS: usize, const STARTS: usize> {
-    cores: [Record; CORES],
-    events: [[Word; COUNTERS]; CORES],
-    starts: [Start; STARTS],
-    system: System,
-}
-
-impl<const CORES: usize, const COUNTERS: usize, const STARTS: usize> Storage<CORES, COUNTERS, STARTS> {
-    /// All zeros.
-    #[allow(clippy::new_without_default)]
-    pub const fn new() -> Self {
-        Self {
-            cores: [const {
-                Record {
-                    access: Byte::new(),
-                    power: Byte::new(),
-                    request: Byte::new(),
-                    event_counters: Byte::new(),
-                    words: [const { Word::new() }; 3],
-                    ticket: Word::new(),
-                    deadline: Word::new(),
-                    entries: Word::new(),
-                }
-            }; CORES],
-            events: [const { [const { Word::new() }; COUNTERS] }; CORES],
-            starts: [const { Start { affinity: Address::new(), entry: Address::new(), context: Address::new() } };
-                STARTS],
-            system: System {
-                features: Byte::new(),
-                cores: Byte::new(),
-                event_counters: Byte::new(),
-                divider: Byte::new(),
-            },
-        }
-    }
-
-    /// It, without the sizes in its type. `ram` is where entry addresses may lie.
-    #[inline(always)]
-    pub fn view(&'static self, ram: &'static [Span]) -> Shared {
-        let events = self.events.as_flattened();
-        Shared { system: &self.system, cores: &self.cores, events, starts: &self.starts, ram }
-    }
+    pub context: Wide,
 }
 
 /// A run of RAM.
 #[derive(Default)]
 pub struct Span {
-    first: Address,
-    bytes: Address,
+    first: Wide,
+    bytes: Wide,
 }
 
 impl Span {
-    /// An empty one.
-    pub const fn new() -> Self {
-        Self { first: Address::new(), bytes: Address::new() }
-    }
-
     /// Makes it the addresses from `first` up to `end`, as far as a pointer reaches.
     #[inline(always)]
     pub fn set(&self, first: u64, end: u64) {
         self.first.set(first as usize);
         self.bytes.set(end.min(usize::MAX as u64).saturating_sub(first) as usize);
     }
+
+    /// Whether `address` is in it.
+    #[inline(always)]
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.first.get()) < self.bytes.get()
+    }
 }
 
-/// A view of the [`Storage`].
-#[derive(Clone, Copy)]
-pub struct Shared {
-    /// What all cores have in common.
-    pub system: &'static System,
-    cores: &'static [Record],
-    events: &'static [Word],
-    pub(crate) starts: &'static [Start],
-    pub(crate) ram: &'static [Span],
-}
-
-// Callers pass checked core numbers; the remainders only prove to the compiler that nothing can panic.
-impl Shared {
-    /// How many cores there are.
-    #[inline(always)]
-    pub fn core_count(self) -> usize {
-        self.system.cores.get().into()
-    }
-
-    /// How many there is room for.
-    #[inline(always)]
-    pub fn max_cores(self) -> usize {
-        self.cores.len()
-    }
-
-    /// How many event counters a core's policy has room for.
-    #[inline(always)]
-    pub fn max_counters(self) -> u32 {
-        (self.events.len() / self.cores.len()) as u32
-    }
-
-    /// A core's record.
-    #[inline(always)]
-    pub fn core(self, number: usize) -> &'static Record {
-        &self.cores[number % self.cores.len()]
-    }
-
-    /// The PMEVTYPER value that the policy asks for on a core's counter.
-    #[inline(always)]
-    pub fn event(self, number: usize, index: u32) -> Option<&'static Word> {
-        self.events.get(number * self.max_counters() as usize + index as usize)
-    }
-
-    /// What PSCI knows of a core.
-    #[inline(always)]
-    pub fn start(self, number: usize) -> &'static Start {
-        &self.starts[number % self.starts.len()]
-    }
-
-    /// The number of the core with this MPIDR affinity.
-    #[inline(always)]
-    pub fn number_of(self, affinity: usize) -> Option<usize> {
-        (0..self.core_count()).find(|&number| self.start(number).affinity.get() == affinity)
-    }
-
-    /// Whether the OS may be entered at this address. AArch32 marks Thumb code with bit 0.
-    #[inline(always)]
-    pub fn is_entry(self, address: usize) -> bool {
-        let thumb = cfg!(target_arch = "arm") && address % 2 == 1;
-        (thumb || address.is_multiple_of(4))
-            && self.ram.iter().any(|span| address.wrapping_sub(span.first.get()) < span.bytes.get())
-    }
+/// User mode's PMU, while the core may be without power.
+#[derive(Default)]
+pub struct Kept {
+    /// Each event counter's PMEVTYPER and count, and last PMCCFILTR and PMCCNTR.
+    pub counters: [[Wide; 2]; 32],
+    /// PMCR.
+    pub control: Word,
+    /// PMCNTENSET.
+    pub enabled: Word,
+    /// PMOVSSET.
+    pub flags: Word,
+    /// PMSELR.
+    pub selected: Word,
+    /// PMUSERENR.
+    pub access: Word,
 }

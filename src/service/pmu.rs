@@ -1,119 +1,148 @@
 //! The calling core's PMU.
 
-use crate::machine::{Machine, PmuRegister::*};
 use crate::memory::power;
+use crate::platform::{Platform, PmuRegister::*};
 use pmuboot_abi::pmu::{self, CYCLE_COUNTER};
 use pmuboot_abi::smc::feature;
 use pmuboot_abi::{Access, clean};
 
-/// Prepares a core that enters the OS as from reset: it is on, and its counters start from zero
-/// unless they were kept.
+/// Every counter, in a register that has a bit for each.
+pub(crate) const ALL: u64 = u32::MAX as u64;
+
+/// Prepares a core that enters the OS as from reset: it is on, and its PMU follows the policy.
+///
+/// Its counts start from zero only the first time, so that no reader sees one step back.
 #[inline(always)]
-pub fn start<M: Machine>(machine: M) {
-    if M::CORES_DIFFER {
-        let counters = machine.event_counters().unwrap_or(0).min(machine.shared().max_counters());
-        machine.me().event_counters.set(counters as u8);
-        machine.barrier();
+pub fn start<P: Platform>(platform: P) {
+    let me = platform.me();
+    if P::CORES_DIFFER {
+        me.event_counters.set(platform.event_counters().unwrap_or(0).min(P::MAX_COUNTERS) as u8);
+        platform.barrier();
     }
     // A SET call stores its policy and then looks whether the core is on, so one of the two sees the other.
-    machine.me().power.set(power::ON);
-    machine.barrier();
+    me.power.set(power::ON);
+    platform.barrier();
     // A core that starts only once does so in code that does not stay, which keeps this out of the Pis' page.
-    if M::STOPS_CORES { program(machine, !M::LENDS) } else { program_inline(machine, true) }
-}
-
-/// Prepares a core that returns from a suspend without having lost power. Its counts go on.
-pub fn resume<M: Machine>(machine: M) {
-    // Linux resets the PMU after any suspend that might have been a power-down.
-    if !M::LENDS && machine.shared().system.has(feature::LATCH) {
-        program(machine, false);
+    if P::STOPS_CORES {
+        program(platform, me.started.get() == 0);
+        me.started.set(1);
+    } else {
+        program_inline(platform, true);
     }
 }
 
-fn program<M: Machine>(machine: M, zero: bool) {
-    program_inline(machine, zero);
+/// Prepares a running core for a kernel that kexec has started on it.
+pub fn restart<P: Platform>(platform: P) {
+    if is_latched(platform) {
+        program(platform, false);
+    }
+}
+
+/// Keeps Linux from resetting the PMU, as it does after any suspend that might have been a power-down.
+pub fn resume<P: Platform>(platform: P) {
+    if is_latched(platform) && platform.event_counters().is_some() {
+        platform.write(PMINTENCLR, ALL);
+        arm_latch(platform);
+    }
 }
 
 #[inline(always)]
-fn program_inline<M: Machine>(machine: M, zero: bool) {
-    let shared = machine.shared();
-    let Some(counters) = machine.event_counters() else { return };
-    let counters = counters.min(machine.counters_of(machine.number()));
+fn is_latched<P: Platform>(platform: P) -> bool {
+    P::TRAPS_PMU && platform.system().has(feature::LATCH)
+}
 
-    machine.write(PMINTENCLR, u32::MAX);
+#[inline(always)]
+fn arm_latch<P: Platform>(platform: P) {
+    // With EN alone every access from EL0 reaches the trap, whatever the policy.
+    platform.write(PMUSERENR, pmu::PMUSERENR::EN::SET.value.into());
+    platform.trap_pmu(true);
+}
+
+fn program<P: Platform>(platform: P, zero: bool) {
+    program_inline(platform, zero);
+}
+
+#[inline(always)]
+fn program_inline<P: Platform>(platform: P, zero: bool) {
+    let Some(counters) = platform.event_counters() else { return };
+    let counters = counters.min(platform.counters_of(platform.number()));
+
+    platform.write(PMINTENCLR, ALL);
     for index in 0..counters {
-        if let Some(event) = shared.event(machine.number(), index) {
-            set_event(machine, index, event.get());
+        if let Some(event) = platform.events(platform.number()).get(index as usize) {
+            set_event(platform, index, event.get());
         }
     }
-    if let Some(filter) = machine.filter() {
-        set_event(machine, CYCLE_COUNTER, filter);
+    if let Some(filter) = platform.filter() {
+        set_event(platform, CYCLE_COUNTER, filter);
     }
     // The counter library leaves a mark here to learn that the PMU was programmed under it.
-    machine.write(PMSELR, 0);
+    platform.write(PMSELR, 0);
 
-    let mut control = clean::control(shared.system.divider.get() != 0 && machine.has_divider(), M::PMUV3);
+    let mut control =
+        clean::control(platform.system().divider.get() != 0 && platform.has_divider(), P::PMUV3);
     if zero {
-        machine.write(PMCNTENCLR, u32::MAX);
-        machine.write(PMOVSCLR, u32::MAX);
+        platform.write(PMCNTENCLR, ALL);
+        platform.write(PMOVSCLR, ALL);
         control |= clean::ZERO;
     }
-    machine.write(PMCR, control);
-    machine.write(PMCNTENSET, clean::enables(counters));
+    platform.write(PMCR, control.into());
+    platform.write(PMCNTENSET, clean::enables(counters).into());
 
-    if M::TRAPS_PMU && shared.system.has(feature::LATCH) {
-        // With EN alone every access from EL0 reaches the trap, whatever the policy.
-        machine.write(PMUSERENR, pmu::PMUSERENR::EN::SET.value);
-        machine.trap_pmu(true);
-    } else {
-        apply_access(machine);
-    }
+    if is_latched(platform) { arm_latch(platform) } else { apply_access(platform) }
 }
 
 /// Puts the policy's access level in force, unless the latch is armed and will do so itself.
 #[inline(always)]
-pub fn apply_access<M: Machine>(machine: M) {
-    // A byte for each level, which is smaller than a table.
-    const LEVELS: u32 =
-        Access::Off.pmuserenr() | Access::Read.pmuserenr() << 8 | Access::Full.pmuserenr() << 16;
-    let implemented = if M::PMUV3 { 0xff } else { pmu::PMUSERENR::EN::SET.value };
-    if !machine.pmu_trapped() {
-        machine.write(PMUSERENR, LEVELS.wrapping_shr(8 * u32::from(machine.me().access.get())) & implemented);
+pub fn apply_access<P: Platform>(platform: P) {
+    if !platform.pmu_trapped() {
+        write_access(platform);
     }
+}
+
+/// Puts it in force on a core whose latch is not armed.
+#[inline(always)]
+pub fn write_access<P: Platform>(platform: P) {
+    // Four bits for each level, which is smaller than a table.
+    const LEVELS: u32 =
+        Access::Off.pmuserenr() | Access::Read.pmuserenr() << 4 | Access::Full.pmuserenr() << 8;
+    let implemented = if P::PMUV3 { 0xf } else { pmu::PMUSERENR::EN::SET.value };
+    let level = LEVELS.wrapping_shr(4 * u32::from(platform.me().access.get()));
+    platform.write(PMUSERENR, (level & implemented).into());
 }
 
 /// The number of the level that user mode would meet now.
 #[inline(always)]
-pub fn access_in_force<M: Machine>(machine: M) -> u32 {
-    if machine.pmu_trapped() {
-        machine.me().access.get().into()
+pub fn access_in_force<P: Platform>(platform: P) -> u32 {
+    if platform.pmu_trapped() {
+        platform.me().access.get().into()
     } else {
-        Access::from_pmuserenr(machine.read(PMUSERENR) as u32) as u32
+        Access::from_pmuserenr(platform.read(PMUSERENR) as u32) as u32
     }
 }
 
 /// Sets a counter's event and filter.
 #[inline(always)]
-pub fn set_event<M: Machine>(machine: M, index: u32, value: u32) {
-    with_selected(machine, index, || machine.write(PMXEVTYPER, value));
+pub fn set_event<P: Platform>(platform: P, index: u32, value: u32) {
+    with_selected(platform, index, || platform.write(PMXEVTYPER, value.into()));
 }
 
 /// Reads a counter.
 #[inline(always)]
-pub fn read_counter<M: Machine>(machine: M, index: u32) -> u64 {
+pub fn read_counter<P: Platform>(platform: P, index: u32) -> u64 {
     if index == CYCLE_COUNTER {
-        machine.read(PMCCNTR)
+        platform.read(PMCCNTR)
     } else {
-        with_selected(machine, index, || machine.read(PMXEVCNTR))
+        with_selected(platform, index, || platform.read(PMXEVCNTR))
     }
 }
 
 /// The OS may have been interrupted between selecting a counter and using it, so its choice is put back.
 #[inline(always)]
-fn with_selected<M: Machine, T>(machine: M, index: u32, access: impl FnOnce() -> T) -> T {
-    let selected = machine.read(PMSELR) as u32;
-    machine.write(PMSELR, index);
+fn with_selected<P: Platform, T>(platform: P, index: u32, access: impl FnOnce() -> T) -> T {
+    let selected = platform.read(PMSELR);
+    platform.write(PMSELR, index.into());
     let result = access();
-    machine.write(PMSELR, selected);
+    platform.write(PMSELR, selected);
     result
 }

@@ -1,7 +1,7 @@
 //! SMCs in the Secure world: which service a call goes to, by version 1.1 of the calling convention.
 
 use crate::convention::{SMC64, UNKNOWN};
-use crate::machine::PowerControl;
+use crate::platform::PowerControl;
 use crate::{calls, psci};
 use ::smccc::arch::{SMCCC_ARCH_FEATURES, SMCCC_VERSION};
 use ::smccc::psci::PSCI_VERSION;
@@ -11,16 +11,16 @@ const VERSION_1_1: usize = 0x1_0001;
 
 /// Serves a call in x0-x3. Version queries and unknown calls take the shortest path.
 #[inline(always)]
-pub fn call<M: PowerControl>(machine: M, x: &mut [usize; 4]) {
+pub fn call<P: PowerControl>(platform: P, x: &mut [usize; 4]) {
     let function = x[0] as u32;
     x[0] = if function >> 16 == id::INFO >> 16 {
         if calls::has_number(function as u16) {
-            return calls::call(machine, x);
+            return calls::call(platform, x);
         }
         UNKNOWN
-    } else if M::STOPS_CORES && function & !(SMC64 | psci::FUNCTION_NUMBER) == PSCI_VERSION {
+    } else if P::STOPS_CORES && function & !(SMC64 | psci::FUNCTION_NUMBER) == PSCI_VERSION {
         if function != PSCI_VERSION {
-            return psci::call(machine, x);
+            return psci::call(platform, x);
         }
         psci::VERSION_1_0
     } else if function == SMCCC_VERSION {

@@ -15,6 +15,8 @@ register_bitfields![u32,
             Hvc64 = 0x16,
             Smc64 = 0x17,
             SystemRegister = 0x18,
+            Sve = 0x19,
+            Sme = 0x1d,
         ],
         /// The instruction is 32 bits long.
         IL OFFSET(25) NUMBITS(1) [],

@@ -3,6 +3,7 @@
 mod calls;
 mod forward;
 mod latch;
+mod ordering;
 mod psci;
 
 use crate::fake::{self, EL3, FakeCore};

@@ -2,8 +2,7 @@
 
 use super::features::{self, when};
 use aarch64_cpu::registers::{
-    CNTHCTL_EL2, CNTVOFF_EL2, HCR_EL2, MDCR_EL2, MIDR_EL1, MPIDR_EL1, SCTLR_EL1, SCTLR_EL2, VMPIDR_EL2,
-    VTTBR_EL2,
+    CNTHCTL_EL2, CNTVOFF_EL2, HCR_EL2, MDCR_EL2, MIDR_EL1, MPIDR_EL1, SCTLR_EL1, VMPIDR_EL2, VTTBR_EL2,
 };
 use pmuboot_hal::cpu;
 use pmuboot_registers::aarch64::*;
@@ -29,10 +28,9 @@ pub fn reset_el1() {
 
 /// Makes EL2 trap nothing but the HCR_EL2 bits in `traps`, and hand EL1 every counter and feature.
 ///
-/// It leaves EL2's timer alone: an OS that runs at EL2 may be counting on it to end a suspend.
+/// It leaves SCTLR_EL2 to the caller, and EL2's timer alone: an OS that runs at EL2 may be counting on it to end a suspend.
 #[inline(always)]
 pub fn reset_el2(traps: u64, gicv3: bool) {
-    SCTLR_EL2.set(SCTLR_RES1);
     HCR_EL2.set(
         HCR_EL2::RW::SET.value
             | traps

@@ -7,6 +7,10 @@ unsafe extern "C" {
     fn resume_after_loader(plan: &Plan) -> !;
     fn clear_bss() -> usize;
     /// Leaves for the state in SPSR_ELx with `context` in x0, every other register zero and the stack empty.
+    ///
+    /// # Safety
+    /// Nothing may refer to the stack afterwards, and SPSR_ELx must name a Non-secure level below the monitor's:
+    /// the OS chooses `entry`.
     pub fn return_to_os(context: usize, entry: usize) -> !;
 }
 

@@ -24,6 +24,7 @@ macro_rules! features {
 features! {
     aarch32_el1 = ID_AA64PFR0_EL1::EL1 >= 2;
     el2 = ID_AA64PFR0_EL1::EL2 >= 1;
+    el3 = ID_AA64PFR0_EL1::EL3 >= 1;
     gicv3 = ID_AA64PFR0_EL1::GIC >= 1;
     sve = ID_AA64PFR0_EL1::SVE >= 1;
     amu = ID_AA64PFR0_EL1::AMU >= 1;
@@ -46,6 +47,7 @@ features! {
     fgt = ID_AA64MMFR0_EL1::FGT >= 1;
     fgt2 = ID_AA64MMFR0_EL1::FGT >= 2;
     ecv_poff = ID_AA64MMFR0_EL1::ECV >= 2;
+    lor = ID_AA64MMFR1_EL1::LO >= 1;
     hcx = ID_AA64MMFR1_EL1::HCX >= 1;
     tcr2 = ID_AA64MMFR3_EL1::TCRX >= 1;
     sctlr2 = ID_AA64MMFR3_EL1::SCTLRX >= 1;

@@ -7,8 +7,8 @@
 
 .macro empty_stack
     core_number x9
-    mov     w10, #{STACK_BYTES}
-    address x11, __stacks_start + {STACK_BYTES}
+    mov     w10, #{STACK_STRIDE}
+    address x11, __stacks_start + {STACK_STRIDE}
     umaddl  x9, w9, w10, x11
     mov     sp, x9
 .endm

@@ -7,7 +7,7 @@ use crate::secure::{boot, doorbell};
 use core::arch::global_asm;
 use pmuboot_abi::smc::UID;
 use pmuboot_registers::armv7::{ID_PFR1, MPIDR, SCTLR_RES1, psr};
-use pmuboot_service::machine::Machine;
+use pmuboot_service::platform::Platform;
 use pmuboot_service::{request, smccc};
 
 global_asm!(

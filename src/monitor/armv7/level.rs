@@ -2,7 +2,7 @@
 
 use super::{exits, normal_world, setup};
 use crate::level::Level;
-use crate::machine::ThisCore;
+use crate::platform::ThisCore;
 use crate::secure::doorbell;
 use crate::secure::level::{Gicv3, Secure};
 use pmuboot_abi::clean;

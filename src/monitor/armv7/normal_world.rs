@@ -36,7 +36,8 @@ fn start(entry: usize, registers: &[usize; 3]) -> ! {
         spsr |= psr::SUPERVISOR;
     }
     cpu::invalidate_instruction_cache();
-    // SAFETY: nothing on the stack is needed again, and SCR.NS is set.
+    // SAFETY: no caller returns or leaves a reference to the stack in a static. `spsr` names a mode other than
+    // Monitor, and `setup::early` set SCR.NS, so `entry` runs Non-secure.
     unsafe { exits::return_to_os(registers, entry & !1, spsr) }
 }
 

@@ -44,7 +44,7 @@ pub fn set_actlr() {
 /// What depends on the image's options.
 #[inline(always)]
 pub fn with_options(timer_hz: u32) {
-    SDER.write(SDER::SUNIDEN.val(memory::shared().system.has(feature::SECURE_COUNTING).into()));
+    SDER.write(SDER::SUNIDEN.val(memory::SYSTEM.has(feature::SECURE_COUNTING).into()));
     if cpu::has_timer() {
         CNTFRQ.set(timer_hz);
     }

@@ -1,21 +1,25 @@
 //! From the boot loader, the firmware below or a spin table, to the OS.
 
 use super::level::CORE;
-use super::setup::enter_os;
-use super::spin_table;
-use crate::aarch64::el2_setup::SPSR_DAIF;
+use super::setup::{self, FIRMWARE_BELOW};
+use super::{extensions, per_core, roster, translation};
 use crate::aarch64::exits;
-use aarch64_cpu::registers::{SCTLR_EL2, SPSR_EL2, TPIDR_EL2};
-use pmuboot_hal::cpu;
+use crate::board::MONITOR;
+use aarch64_cpu::registers::SCTLR_EL2;
 use pmuboot_hal::plan::{Entry, Plan};
+use pmuboot_hal::{cache, cpu};
 use pmuboot_service::boot;
-use pmuboot_service::machine::Machine;
-use pmuboot_service::memory::Byte;
-use tock_registers::interfaces::{ReadWriteable, Writeable};
+use pmuboot_service::cell::Byte;
+use pmuboot_service::platform::Platform;
+use tock_registers::interfaces::ReadWriteable;
 
-// What the cores of a spin table copy from the boot core.
-static STAYS: Byte = Byte::new();
-static FIRMWARE_BELOW: Byte = Byte::new();
+/// Whether the monitor stays. If not, the cores of a spin table follow the boot core into the OS at EL2.
+pub static STAYS: Byte = Byte::new();
+
+unsafe extern "C" {
+    static _start: u8;
+    fn warm_entry(number: usize) -> !;
+}
 
 /// The boot core comes here from the boot loader.
 pub extern "C" fn start(argument: usize) -> ! {
@@ -28,40 +32,45 @@ pub extern "C" fn start(argument: usize) -> ! {
 
 /// See [`Gather`](pmuboot_hal::plan::Gather).
 unsafe extern "C" fn gather(plan: &Plan) -> bool {
+    roster::fill(plan);
     // SAFETY: the loader vouches for the release addresses.
-    adopt(plan) && unsafe { spin_table::gather(plan) }
+    roster::number_of(cpu::affinity()).is_some() && unsafe { roster::gather() }
 }
 
 /// The boot core comes back here, if the loader could make room for the monitor.
 pub extern "C" fn resume(plan: &Plan) -> ! {
-    let (Entry::At(entry), true) = (plan.entry, adopt(plan)) else { cpu::halt() };
+    roster::fill(plan);
+    let (Entry::At(entry), Some(number)) = (plan.entry, roster::number_of(cpu::affinity())) else {
+        cpu::halt()
+    };
+    let cores = plan.cores.min(MONITOR.cores);
+    let resident = (&raw const _start).addr()..per_core::address(cores);
+    // The boot loader's dirty lines would land on what is stored next, and stale ones hide it from a cached read.
+    cache::clean_and_invalidate(resident.start as u64..resident.end as u64);
+    // SAFETY: this runs once, `initialise` takes the same count, and the loader reserves by it and never runs again.
+    unsafe { per_core::clear(cores) };
+    boot::initialise(CORE, plan);
+    if translation::CACHED {
+        translation::map(resident);
+    }
+    extensions::ask_firmware(plan.firmware_below);
     FIRMWARE_BELOW.set(plan.firmware_below.into());
+    CORE.start(number).entry.set(entry);
+    CORE.start(number).context.set(plan.tree);
     STAYS.set(1);
     // The OS will release the other cores through its caches, which these stores do not pass.
     cpu::dsb();
-    enter_os(entry, plan.tree, plan.firmware_below)
+    // SAFETY: all that it reads is in place, and nothing refers to this stack, which it leaves for the core's own.
+    unsafe { warm_entry(number) }
 }
 
-/// Sets up the monitor's memory, and gives the boot core its number; false if the plan has none for it.
-fn adopt(plan: &Plan) -> bool {
-    boot::initialise(CORE, plan);
-    CORE.shared().number_of(cpu::affinity()).map(|number| TPIDR_EL2.set(number as u64)).is_some()
-}
-
-/// The firmware below starts a core here, for CPU_ON and after a power-down.
+/// A core comes here from `warm_entry`: at boot, for CPU_ON and after a power-down.
 pub extern "C" fn restart() -> ! {
-    let start = CORE.shared().start(CORE.number());
-    enter_os(start.entry.get(), start.context.get(), true)
+    let start = &per_core::own().start;
+    setup::enter_os(start.entry.get(), start.context.get())
 }
 
 /// A core comes here from its spin table.
-pub extern "C" fn released() -> ! {
-    let entry = spin_table::wait_for_os();
-    if STAYS.get() != 0 {
-        enter_os(entry, 0, FIRMWARE_BELOW.get() != 0)
-    }
-    // The boot core went on at EL2 without the monitor, and all must start at one level.
-    SPSR_EL2.set(SPSR_DAIF | SPSR_EL2::M::EL2h.value);
-    // SAFETY: nothing on the stack is needed again.
-    unsafe { exits::return_to_os(0, entry) }
+pub extern "C" fn released(entry: usize) -> ! {
+    setup::enter_os(entry, 0)
 }

@@ -1,5 +1,6 @@
 //! What the vectors call at EL2.
 
+use super::extensions;
 use super::level::CORE;
 #[cfg(feature = "share")]
 use super::sharing;
@@ -10,8 +11,9 @@ use core::arch::naked_asm;
 use pmuboot_abi::smc::feature;
 use pmuboot_service::convention::UNKNOWN;
 use pmuboot_service::forward::{self, Then};
-use pmuboot_service::id_registers;
-use pmuboot_service::machine::Machine;
+use pmuboot_service::gates::Gate;
+use pmuboot_service::id_registers::{self, Showing};
+use pmuboot_service::platform::Platform;
 use pmuboot_service::syndrome::{ESR, Registers, Syndrome, register, trapped_register};
 use tock_registers::interfaces::{Readable, Writeable};
 
@@ -36,6 +38,9 @@ pub extern "C" fn trap(syndrome: u32, x: &mut Registers) {
 #[cfg_attr(feature = "share", inline(never))]
 fn rare_trap(syndrome: Syndrome, x: &mut Registers) {
     use ESR::EC::Value as Class;
+    if let Some(gate) = Gate::of(syndrome) {
+        return if extensions::open(gate) { ELR_EL2.set(trapped_address()) } else { inject_undefined() };
+    }
     let served = match syndrome.read_as_enum(ESR::EC) {
         Some(class @ (Class::Hvc64 | Class::Smc64)) => {
             // Unlike a trap, an HVC returns to the next instruction as it is.
@@ -76,8 +81,8 @@ fn is_id_register(syndrome: Syndrome) -> bool {
 fn id_register(syndrome: Syndrome) -> u64 {
     let (crm, op2) = (syndrome.read(ESR::CRM), syndrome.read(ESR::OP2));
     let value = read_id_register(crm.wrapping_sub(1) * 8 + op2);
-    let hide_pmu = !cfg!(feature = "share") && CORE.shared().system.has(feature::LATCH);
-    id_registers::shown((crm, op2), value, hide_pmu)
+    let pmu = cfg!(feature = "share") || !CORE.system().has(feature::LATCH);
+    id_registers::shown((crm, op2), value, Showing { pmu, hcrx: extensions::has_hcrx() })
 }
 
 /// Reads the ID register at `(CRm - 1) * 8 + op2`. Those not yet allocated read as zero.

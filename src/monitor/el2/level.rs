@@ -1,15 +1,16 @@
 //! EL2 behind the monitor's traits.
 
-use super::identity;
 #[cfg(feature = "share")]
 use super::sharing;
+use super::{extensions, identity, per_core, roster};
 use crate::level::Level;
-use crate::machine::ThisCore;
+use crate::platform::ThisCore;
 use aarch64_cpu::registers::{ELR_EL2, SPSR_EL2};
-use core::arch::asm;
-use pmuboot_service::machine::FirmwareBelow;
+use pmuboot_service::cell::Word;
+use pmuboot_service::memory::{Kept, Record, Start};
+use pmuboot_service::platform::FirmwareBelow;
 #[cfg(feature = "share")]
-use pmuboot_service::machine::PmuRegister;
+use pmuboot_service::platform::PmuRegister;
 use tock_registers::interfaces::{Readable, Writeable};
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,31 @@ impl Level for El2 {
     #[inline(always)]
     fn number() -> usize {
         identity::number()
+    }
+
+    #[inline(always)]
+    fn me() -> &'static Record {
+        &per_core::own().record
+    }
+
+    #[inline(always)]
+    fn record(number: usize) -> &'static Record {
+        &per_core::of(number).record
+    }
+
+    #[inline(always)]
+    fn events(number: usize) -> &'static [Word] {
+        &per_core::of(number).events
+    }
+
+    #[inline(always)]
+    fn start(number: usize) -> &'static Start {
+        &per_core::of(number).start
+    }
+
+    #[inline(always)]
+    fn number_of(affinity: usize) -> Option<usize> {
+        roster::number_of(affinity)
     }
 
     /// Interrupts belong to the OS.
@@ -41,7 +67,7 @@ impl Level for El2 {
 
     #[cfg(feature = "share")]
     #[inline(always)]
-    fn write(register: PmuRegister, value: u32) {
+    fn write(register: PmuRegister, value: u64) {
         sharing::serve(register.into(), false, value);
     }
 }
@@ -52,26 +78,37 @@ impl FirmwareBelow for ThisCore<El2> {
         identity::has_firmware()
     }
 
-    fn smc(self, [mut x0, x1, x2, x3]: [usize; 4]) -> usize {
+    fn smc(self, call: [usize; 4]) -> usize {
         // The firmware may use this level's return state while a core is suspended.
         let (address, status) = (ELR_EL2.get(), SPSR_EL2.get());
-        #[cfg(feature = "share")]
-        sharing::sleep();
-        // SAFETY: SMCCC has the firmware preserve what a C function would. It is given none of the monitor's data.
-        unsafe {
-            asm!("smc #0", inout("x0") x0, in("x1") x1, in("x2") x2, in("x3") x3, clobber_abi("C"), options(nostack));
-        }
-        #[cfg(feature = "share")]
-        sharing::wake(false);
+        let [outcome, _] = extensions::smc(call);
         ELR_EL2.set(address);
         SPSR_EL2.set(status);
-        x0
+        outcome
+    }
+
+    #[inline(always)]
+    fn power_down(self, call: [usize; 4]) -> usize {
+        #[cfg(feature = "share")]
+        sharing::sleep();
+        let outcome = per_core::own().timers.keep_during(|| self.smc(call));
+        #[cfg(feature = "share")]
+        sharing::wake(false);
+        outcome
     }
 
     fn warm_entry(self) -> usize {
         unsafe extern "C" {
-            fn warm_entry();
+            fn warm_entry(number: usize) -> !;
         }
         warm_entry as *const () as usize
+    }
+
+    #[inline(always)]
+    fn kept(self) -> Option<&'static Kept> {
+        #[cfg(feature = "share")]
+        return None;
+        #[cfg(not(feature = "share"))]
+        Some(&per_core::own().kept)
     }
 }

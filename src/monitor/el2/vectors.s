@@ -21,7 +21,7 @@
     unused  0x280, 0x300, 0x380
 
     // An SMC or a trap from the OS. Some cores call the firmware at each kernel entry, and the monitor's memory
-    // is uncached, so a call that is not watched goes on without touching it. With no second stage no fault
+    // may be uncached, so a call that is not watched goes on without touching it. With no second stage no fault
     // comes to EL2, which leaves FAR_EL2 free to hold x9.
     vector  0x400
     msr     far_el2, x9
@@ -43,10 +43,7 @@
 forward:
     smc     #0
     leave
-    // Lending has a limit on its code, which therefore starts where the vectors that can be taken end.
-.if {SHARE} == 0
     unused  0x480, 0x500, 0x580, 0x600, 0x680, 0x700, 0x780
-.endif
 
 call:
     mrs     x9, far_el2

@@ -25,7 +25,7 @@ core::arch::global_asm!(
     EL = const 3,
     AFFINITY_0_TO_2 = const cpu::AFFINITY as u32,
     CORES = const MONITOR.cores,
-    STACK_BYTES = const MONITOR.stack_bytes,
+    STACK_STRIDE = const MONITOR.stack_bytes,
     SCTLR = const el2_setup::SCTLR_RES1,
     SPARSE = const cfg!(spin_table) as u8,
     FRAME = const frame::FRAME,

@@ -8,7 +8,7 @@ use aarch64_cpu::registers::{ELR_EL3, ESR_EL3, SPSR_EL3};
 use pmuboot_registers::aarch64::SCR_EL3;
 use pmuboot_service::convention::{SMC64, UNKNOWN};
 use pmuboot_service::latch::{self, Outcome};
-use pmuboot_service::machine::Machine;
+use pmuboot_service::platform::Platform;
 use pmuboot_service::syndrome::{ESR, Syndrome};
 use pmuboot_service::{request, smccc};
 use tock_registers::interfaces::{ReadWriteable, Readable, Writeable};
@@ -49,7 +49,7 @@ pub extern "C" fn trap(syndrome: u32, registers: &mut TrapFrame) -> Then {
     Then::Return
 }
 
-#[cfg_attr(spin_table, inline(never))] // So that it can fill a gap of the Pis' page.
+#[cfg_attr(spin_table, inline(never))] // Small pieces fill the gaps of the Pis' page best.
 fn fiq() {
     let core = CORE.number();
     // Only the OS can clear an FIQ of its own. It stays pending, and from now on goes there directly.

@@ -3,7 +3,7 @@
 use super::{gicv3, setup};
 use crate::aarch64::{exits, features};
 use crate::level::Level;
-use crate::machine::ThisCore;
+use crate::platform::ThisCore;
 use crate::secure::doorbell;
 use crate::secure::level::{Gicv3, Secure};
 use pmuboot_abi::clean;
@@ -29,7 +29,7 @@ impl Level for El3 {
 
     /// From a register, which takes one instruction of the Pis' page in place of five.
     #[inline(always)]
-    fn record() -> &'static Record {
+    fn me() -> &'static Record {
         // SAFETY: `setup::early` points this register at the record, a static, and nothing else writes it.
         unsafe { &*core::ptr::with_exposed_provenance(TPIDR_EL3.get() as usize) }
     }

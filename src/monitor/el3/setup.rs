@@ -3,9 +3,10 @@
 use crate::aarch64::el2_setup::{self, SCTLR_RES1, SPSR_DAIF};
 use crate::aarch64::exits;
 use crate::aarch64::features::{self, when};
+use crate::board::MONITOR;
 use crate::memory;
 use crate::secure::doorbell;
-use aarch64_cpu::registers::{CNTHP_CTL_EL2, MIDR_EL1, SCTLR_EL3, SPSR_EL3};
+use aarch64_cpu::registers::{CNTHP_CTL_EL2, MIDR_EL1, SCTLR_EL2, SCTLR_EL3, SPSR_EL3};
 use pmuboot_abi::smc::feature;
 use pmuboot_hal::{cortex_a53, cpu};
 use pmuboot_registers::aarch64::*;
@@ -17,8 +18,8 @@ const SPD32_DISABLED: u64 = 0b10;
 /// What must come first after reset. It uses none of the monitor's memory.
 #[inline(always)]
 pub fn early() {
-    let record = core::ptr::from_ref(memory::shared().core(cpu::affinity()));
-    // SAFETY: `El3::record` expects just this address.
+    let record = core::ptr::from_ref(&memory::RECORDS[cpu::affinity() % MONITOR.cores]);
+    // SAFETY: `El3::me` expects just this address.
     unsafe { TPIDR_EL3.set_unchecked(record.expose_provenance() as u64) };
     if let Some(errata) = cortex_a53::errata(MIDR_EL1.get() as u32) {
         if errata.clean_evict_deadlock {
@@ -71,7 +72,7 @@ pub fn early() {
 /// What depends on the image's options.
 #[inline(always)]
 pub fn with_options(timer_hz: u32, at_el1: bool) {
-    let secure_counting = memory::shared().system.has(feature::SECURE_COUNTING);
+    let secure_counting = memory::SYSTEM.has(feature::SECURE_COUNTING);
     MDCR_EL3.set(
         (MDCR_EL3::SDD::SET + MDCR_EL3::SPD32.val(SPD32_DISABLED)).value
             | when(secure_counting, MDCR_EL3::SPME::SET)
@@ -94,12 +95,14 @@ pub fn with_options(timer_hz: u32, at_el1: bool) {
 #[cfg_attr(spin_table, inline(always))] // Into code that runs once, and out of the Pis' page.
 pub fn enter_os(entry: usize, context: usize) -> ! {
     if features::el2() {
+        SCTLR_EL2.set(SCTLR_RES1);
         el2_setup::reset_el2(0, doorbell::is_gicv3());
     }
     el2_setup::reset_el1();
     let mode = if SCR_EL3.is_set(SCR_EL3::HCE) { SPSR_EL3::M::EL2h } else { SPSR_EL3::M::EL1h };
     SPSR_EL3.set(SPSR_DAIF | mode.value);
     cpu::invalidate_instruction_cache();
-    // SAFETY: nothing on the stack is needed again, and the OS runs Non-secure.
+    // SAFETY: no caller returns or leaves a reference to the stack in a static. SPSR_EL3 names a lower level,
+    // and `early` set SCR_EL3.NS, so `entry` runs Non-secure.
     unsafe { exits::return_to_os(context, entry) }
 }

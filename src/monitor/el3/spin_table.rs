@@ -11,7 +11,7 @@ use pmuboot_abi::smc::UID;
 use pmuboot_hal::plan::{Entry, Plan};
 use pmuboot_hal::{chip, cpu, raspberry_pi};
 use pmuboot_registers::aarch64::{ACTLR_EL3, CPUECTLR_EL1, L2CTLR_EL1};
-use pmuboot_service::memory::Byte;
+use pmuboot_service::cell::Byte;
 use pmuboot_service::{boot, pmu, request};
 use tock_registers::interfaces::{Readable, Writeable};
 

@@ -52,8 +52,10 @@ restore:
 .if {SPARSE}
     .section .text.save_the_rest, "ax"
 .endif
+    .type   save_the_rest, %function
 save_the_rest:
     with_trap_frame {trap}
     cbnz    w0, call
     b       restore
+    .size   save_the_rest, . - save_the_rest
     unused  0x580, 0x600, 0x680, 0x700, 0x780

@@ -3,11 +3,11 @@
 use super::doorbell;
 use super::level::Secure;
 use crate::board::{BUS, MONITOR};
-use crate::machine::ThisCore;
+use crate::platform::ThisCore;
 use pmuboot_hal::plan::{Entry, Plan};
 use pmuboot_hal::{chip, cpu};
-use pmuboot_service::machine::PowerControl;
-use pmuboot_service::memory::{Byte, Word};
+use pmuboot_service::cell::{Byte, Word};
+use pmuboot_service::platform::PowerControl;
 use pmuboot_service::{boot, pmu, psci};
 
 // What the other cores copy from the boot core.

@@ -3,10 +3,10 @@
 use super::doorbell;
 use super::level::Secure;
 use crate::board::{BUS, MONITOR};
-use crate::machine::ThisCore;
+use crate::platform::ThisCore;
 use pmuboot_boards::monitor::Power;
 use pmuboot_hal::{cpu, power};
-use pmuboot_service::machine::{Machine, PowerControl};
+use pmuboot_service::platform::{Platform, PowerControl};
 
 impl<L: Secure> PowerControl for ThisCore<L> {
     fn power_on(self, core: usize) -> bool {

@@ -8,10 +8,12 @@ use pmuboot_abi::pmu::{CYCLE_COUNTER, MAX_EVENT_COUNTERS, PMCR};
 /// The cycle counter's bit in a mask of counters.
 pub(super) const CYCLES: u32 = 1 << CYCLE_COUNTER;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum State {
     /// The core is off or suspended, and all of the user's view is in memory.
-    Asleep,
+    #[default]
+    Asleep = 0,
     /// The hardware is the user's view. Only PMCR traps.
     Open,
     /// Everything traps, and the kernel's counters are stopped.
@@ -31,7 +33,7 @@ pub(super) enum Side {
 }
 
 /// One side's PMU, but for the event counters and the types.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, align(64))] // Found with one instruction.
 pub(super) struct View {
     /// PMCCNTR, as of the last look at the hardware.
@@ -48,60 +50,44 @@ pub(super) struct View {
     pub selected: u32,
     /// PMUSERENR: the policy for the user, and for the kernel what it grants to the running task.
     pub access: u32,
-    /// The counters whose type is in the hardware.
+    /// The counters that it can use.
+    pub present: u32,
+    /// Those whose type is in the hardware.
     pub owns: u32,
     /// Those whose count and flag are too. The cycle counter never stops for the user, so the kernel holds it
     /// only while `Live`, and the user's count is worked out from it.
     pub holds: u32,
 }
 
-/// A counter as it is for the side that does not own it.
-#[derive(Clone, Copy)]
+/// A counter as it is for a side that does not own it.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Spare {
     pub kind: u64,
     pub count: u64,
 }
 
-/// One core's two PMUs.
+/// One core's two PMUs. Until the core first starts, all of its bytes are zero.
 #[repr(C)] // Keeps what every trap uses within reach of one instruction.
 pub struct Lender<H> {
     pub(super) views: [View; 2],
     pub(super) state: State,
     pub(super) loans: Loans,
-    /// The counters that the core has.
-    pub(super) present: u32,
-    /// Those that a process reads from the kernel's view, because the kernel has granted it access.
+    /// The event counter that stands in for the user's cycle counter, as a mask; 0 if none does.
+    pub(super) stand_in: u32,
+    /// The counters that a process reads from the kernel's view, because the kernel has granted it access.
     pub(super) shown: u32,
-    /// What the cycle counter held when the user's `cycles` was right.
+    /// What the cycle counter, or its stand-in, held when the user's `cycles` was right.
     pub(super) mark: u64,
-    pub(super) spares: [Spare; MAX_EVENT_COUNTERS + 1],
+    pub(super) spares: [[Spare; MAX_EVENT_COUNTERS + 1]; 2],
     pub(super) pmu: H,
 }
 
 impl<H: Hardware> Lender<H> {
-    /// For a core that has not started yet. All of its bytes are zero.
-    pub const fn new(pmu: H) -> Self {
-        let view = View {
-            cycles: 0,
-            control: 0,
-            enabled: 0,
-            flags: 0,
-            interrupts: 0,
-            selected: 0,
-            access: 0,
-            owns: 0,
-            holds: 0,
-        };
-        Self {
-            views: [view; 2],
-            state: State::Asleep,
-            loans: Loans { lent: 0, events: 0, cycles: 0 },
-            present: 0,
-            shown: 0,
-            mark: 0,
-            spares: [Spare { kind: 0, count: 0 }; _],
-            pmu,
-        }
+    /// For a core that has not started yet.
+    #[cfg(test)]
+    pub fn new(pmu: H) -> Self {
+        let (views, state, loans, spares) = Default::default();
+        Self { views, state, loans, stand_in: 0, shown: 0, mark: 0, spares, pmu }
     }
 
     /// Takes the user's view out of the hardware, which may be about to lose power.
@@ -111,19 +97,19 @@ impl<H: Hardware> Lender<H> {
             self.close();
             self.pause();
             self.state = State::Asleep;
-            self.lend(self.present);
+            self.lend(self.views[Side::Kernel as usize].owns);
         }
     }
 
     /// Puts it back, so that the user's counts go on. With `from_reset`, the hardware may hold anything.
     #[inline(always)]
     pub fn wake(&mut self, from_reset: bool) {
-        let control = self.pmu.get(Register::PMCR) as u32;
+        let counters = PMCR::N.read(self.pmu.get(Register::PMCR) as u32);
+        self.view(Side::User).present = clean::enables(counters);
+        self.view(Side::Kernel).present = clean::enables(counters.saturating_sub(1));
         if from_reset {
-            self.view(Side::Kernel).control = control & !PMCR::E::SET.value;
+            self.view(Side::Kernel).control = self.control_for(Side::Kernel) & !PMCR::E::SET.value;
         }
-        self.present = clean::enables(PMCR::N.read(control));
-        self.loans.lent = self.present;
         self.mark = self.pmu.get(Register::PMCCNTR);
         self.pmu.trap_all(true);
         // Whatever runs or may interrupt is the kernel's now, and is stopped as such.
@@ -148,7 +134,7 @@ impl<H: Hardware> Lender<H> {
                 (Side::User, false) => return self.pmu.set(Register::PMCR, *value),
                 // A stop reads first, so this ends a reset, whose first write has hit the user's enables.
                 // Linux makes one with no PSCI call before it when it hibernates, or gives up a suspend.
-                (Side::Kernel, false) => self.pmu.set(Register::PMCNTENSET, self.present.into()),
+                (Side::Kernel, false) => self.pmu.set(Register::PMCNTENSET, u32::MAX.into()),
                 (Side::Kernel, true) => {}
             }
         }
@@ -158,6 +144,15 @@ impl<H: Hardware> Lender<H> {
         if side == Side::User && self.state == State::Idle && self.view(Side::User).access != 0 {
             self.open();
         }
+    }
+
+    /// The hardware's PMCR as a side sees it. The kernel is told of one event counter fewer, so that one is
+    /// always free to stand in for the user's cycle counter.
+    #[inline(always)]
+    pub(super) fn control_for(&self, side: Side) -> u32 {
+        let control = self.pmu.get(Register::PMCR) as u32;
+        let withheld = side == Side::Kernel && PMCR::N.read(control) != 0;
+        control - PMCR::N.val(withheld.into()).value
     }
 
     #[inline(always)]

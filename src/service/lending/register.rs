@@ -1,6 +1,6 @@
 //! The PMU's registers, by their place in the encoding that AArch64 and AArch32 have in common.
 
-use crate::machine::PmuRegister;
+use crate::platform::PmuRegister;
 use crate::syndrome::{ESR, Syndrome};
 use pmuboot_abi::pmu::CYCLE_COUNTER;
 
@@ -54,7 +54,7 @@ impl Register {
     pub fn of(syndrome: Syndrome) -> Option<Self> {
         let (crm, op2) = (syndrome.read(ESR::CRM), syndrome.read(ESR::OP2));
         match syndrome.read(ESR::CRN) {
-            9 => Some(Self::at(crm, op2)),
+            9 if crm >= 12 => Some(Self::at(crm, op2)),
             14 => Some(Self(crm * 8 + op2)),
             _ => None,
         }
@@ -87,6 +87,7 @@ impl From<PmuRegister> for Register {
             PmuRegister::PMCNTENSET => Self::PMCNTENSET,
             PmuRegister::PMCNTENCLR => Self::PMCNTENCLR,
             PmuRegister::PMOVSCLR => Self::PMOVSCLR,
+            PmuRegister::PMOVSSET => Self::PMOVSSET,
             PmuRegister::PMSELR => Self::PMSELR,
             PmuRegister::PMCCNTR => Self::PMCCNTR,
             PmuRegister::PMXEVTYPER => Self::PMXEVTYPER,

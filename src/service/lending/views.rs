@@ -43,7 +43,8 @@ impl<H: Hardware> Lender<H> {
     }
 
     #[inline(always)]
-    fn read(&self, side: Side, register: Register) -> u64 {
+    fn read(&mut self, side: Side, register: Register) -> u64 {
+        self.rewind();
         let (pmu, view) = (self.pmu, &self.views[side as usize]);
         match register {
             Register::PMCNTENSET | Register::PMCNTENCLR => view.enabled.into(),
@@ -69,24 +70,28 @@ impl<H: Hardware> Lender<H> {
     }
 
     #[inline(never)]
-    pub(super) fn read_count(&self, side: Side, index: u32, value: &mut u64) {
+    pub(super) fn read_count(&mut self, side: Side, index: u32, value: &mut u64) {
+        if (side, index) == (Side::User, CYCLE_COUNTER) {
+            *value = self.user_cycles().0;
+            // A board may give the PMU no interrupt.
+            return self.rewind();
+        }
         let view = &self.views[side as usize];
         *value = match (index, view.holds >> index & 1 != 0) {
-            (CYCLE_COUNTER, _) if side == Side::User => self.user_cycles().0,
             (CYCLE_COUNTER, true) => self.pmu.get(Register::PMCCNTR),
             (CYCLE_COUNTER, false) => view.cycles,
             (_, true) => {
                 self.pmu.set(Register::PMSELR, index.into());
                 self.pmu.get(Register::PMXEVCNTR)
             }
-            (_, false) => self.spares[index as usize % 32].count,
+            (_, false) => self.spares[side as usize][index as usize % 32].count,
         };
     }
 
     #[inline(always)]
-    fn kind(&self, side: Side, index: u32) -> u64 {
+    pub(super) fn kind(&self, side: Side, index: u32) -> u64 {
         if self.views[side as usize].owns >> index & 1 == 0 {
-            return self.spares[index as usize].kind;
+            return self.spares[side as usize][index as usize].kind;
         }
         self.pmu.set(Register::PMSELR, index.into());
         self.pmu.get(Register::PMXEVTYPER)
@@ -95,7 +100,7 @@ impl<H: Hardware> Lender<H> {
     #[inline(always)]
     fn write(&mut self, side: Side, register: Register, word: u32) {
         let (pmu, view) = (self.pmu, &mut self.views[side as usize]);
-        let counters = word & self.present;
+        let counters = word & view.present;
         match register {
             Register::PMCNTENSET => view.enabled |= counters,
             Register::PMCNTENCLR => view.enabled &= !counters,
@@ -130,8 +135,8 @@ impl<H: Hardware> Lender<H> {
     fn reconfigure(&mut self, side: Side, value: u32) {
         // Only the hardware knows which bits it has.
         self.pmu.set(Register::PMCR, (value & !(PMCR::P::SET + PMCR::C::SET).value).into());
-        self.view(side).control = self.pmu.get(Register::PMCR) as u32;
-        let events = if PMCR::P.is_set(value) { self.present & !CYCLES } else { 0 };
+        self.view(side).control = self.control_for(side);
+        let events = if PMCR::P.is_set(value) { self.view(side).present & !CYCLES } else { 0 };
         let mut zeroed = events | PMCR::C.read(value) << CYCLE_COUNTER;
         while zeroed != 0 {
             self.set_count(side, zeroed.trailing_zeros(), 0);
@@ -165,7 +170,7 @@ impl<H: Hardware> Lender<H> {
             self.pmu.set(Register::PMSELR, index.into());
             self.pmu.set(Register::PMXEVCNTR, value);
         } else {
-            self.spares[index as usize].count = value;
+            self.spares[side as usize][index as usize].count = value;
         }
     }
 
@@ -179,9 +184,9 @@ impl<H: Hardware> Lender<H> {
             self.pmu.set(Register::PMSELR, index.into());
             self.pmu.set(Register::PMXEVTYPER, value);
         } else {
-            self.spares[index as usize].kind = value;
+            self.spares[side as usize][index as usize].kind = value;
         }
-        // The two filters of a lent cycle counter may have come to differ.
+        // The two filters of a lent cycle counter may have come to differ, or to agree.
         self.settle((self.loans.lent & 1 << index) == CYCLES);
     }
 

@@ -1,6 +1,6 @@
 use super::{UNLATCHED, el3};
 use crate::fake::{self, ARMV7, EL3};
-use crate::machine::Machine;
+use crate::platform::Platform;
 use crate::{pmu, request};
 use pmuboot_abi::smc::id::*;
 use pmuboot_abi::{Events, Options};

@@ -1,5 +1,5 @@
 use super::{UNLATCHED, el3};
-use crate::fake::{Exit, RAM, exit};
+use crate::fake::{Exit, RAM, Registers, exit};
 use crate::psci::wait_for_cpu_on;
 use pmuboot_abi::Options;
 use std::thread;
@@ -56,25 +56,34 @@ fn one_of_racing_cpu_on_calls_wins() {
 }
 
 #[test]
-fn every_outcome_of_a_suspend_arms_the_latch_and_only_a_power_down_zeroes() {
+fn every_outcome_of_a_suspend_arms_the_latch_and_changes_nothing_else() {
     let [core, ..] = el3(Options::DEFAULT, 1);
     let use_pmu = || {
         let mut pmu = core.registers();
-        (pmu.trapped, pmu.enabled, pmu.counts[31]) = (false, 0, 99);
-    };
-    let outcome = || {
-        let pmu = core.registers();
-        (pmu.trapped, pmu.enabled, pmu.counts[31])
+        (pmu.trapped, pmu.pmuserenr, pmu.enabled, pmu.pmselr) = (false, 0xf, 5, 2);
+        (pmu.types[2], pmu.counts[31]) = (8, 99);
+        Registers { trapped: true, pmuserenr: 1, ..pmu.clone() }
     };
     for (arguments, code) in
         [([7, 0, 0], 0), ([1 << 17, 0, 0], -2), ([2 << 24, 0, 0], -2), ([1 << 16, 0, 0], -9)]
     {
-        use_pmu();
-        assert_eq!((core.call(SUSPEND, arguments).0, outcome()), (code, (true, 0x8000_003f, 99)));
+        let expected = use_pmu();
+        assert_eq!(core.call(SUSPEND, arguments).0, code);
+        assert_eq!(*core.registers(), expected);
     }
-    use_pmu();
+    let expected = use_pmu();
     assert_eq!(exit(|| core.call(SUSPEND, [1 << 16, ENTRY, 5])), Exit::Entered(ENTRY, 5));
-    assert_eq!(outcome(), (true, 0x8000_003f, 0));
+    assert_eq!(*core.registers(), expected);
+}
+
+#[test]
+fn a_core_that_was_off_keeps_its_counts() {
+    let [boot, core, ..] = el3(UNLATCHED, 2);
+    core.registers().counts[31] = 99;
+    exit(|| core.call(OFF, [0; 3]));
+    boot.call(ON, [1, ENTRY, 0]);
+    assert_eq!(exit(|| wait_for_cpu_on(core)), Exit::Entered(ENTRY, 0));
+    assert_eq!(core.registers().counts[31], 99);
 }
 
 #[test]

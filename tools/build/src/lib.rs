@@ -3,14 +3,16 @@
 mod cargo;
 mod efi;
 mod flat;
+mod page;
 mod pe;
 
 use anyhow::{Context, Result, ensure};
 pub use cargo::{cross_cargo, workspace};
 use crc::{CRC_32_ISO_HDLC, Crc};
 use flat::Flat;
-use pmuboot_abi::block::{self, Block, Firmware, Mode};
-use pmuboot_boards::monitor::{Handoff, Monitor};
+use page::Packing;
+use pmuboot_abi::block::{self, Block, Extent, Mode};
+use pmuboot_boards::monitor::{Handoff, Monitor, Power};
 use pmuboot_boards::{Board, Kind};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -45,16 +47,47 @@ pub fn build(board: &Board, mode: Mode, dir: &Path) -> Result<Option<PathBuf>> {
 
     let mut flat = Flat::default();
     for program in programs(board) {
-        let mut command = firmware_cargo("rustc", board, mode, program, dir)?;
-        command.arg("--").args(cargo::last_step_flags(board, program));
-        run(command, board)?;
-        let elf = fs::read(dir.join(board.core.target()).join("firmware").join(program))?;
+        let elf = match page_bytes(board) {
+            Some(_) if *program == "monitor" => link_packed(board, mode, &out, dir)?,
+            _ => link(board, mode, program, &[], dir)?,
+        };
         let added = if *program == "efi" { efi::carry(&elf, &mut flat) } else { flat.add(&elf) };
         added.with_context(|| format!("{}'s {program}", board.name))?;
         fs::write(out.join(program).with_extension("elf"), elf)?;
     }
+    if let Some(page) = page_bytes(board) {
+        let over = u64::from(flat.resident_bytes).saturating_sub(page);
+        ensure!(over == 0, "{}'s monitor is {over} bytes too large for its page", board.name);
+        eprintln!("{}: {} bytes of the page are free", board.name, page - u64::from(flat.resident_bytes));
+    }
     fs::write(&path, with_block(board, mode, flat)?)?;
     Ok(Some(path))
+}
+
+/// The size of the page that the board's monitor must be packed into, if there is one.
+fn page_bytes(board: &Board) -> Option<u64> {
+    board.monitor().filter(|monitor| monitor.power == Power::SpinTable).map(|monitor| monitor.resident_limit)
+}
+
+/// Builds one of a board's programs, and gives its ELF file.
+fn link(board: &Board, mode: Mode, program: &str, search: &[&Path], dir: &Path) -> Result<Vec<u8>> {
+    let mut command = firmware_cargo("rustc", board, mode, program, dir)?;
+    command.arg("--").args(cargo::last_step_flags(board, program));
+    for path in search {
+        command.arg("-L").arg(path);
+    }
+    run(command, board)?;
+    Ok(fs::read(dir.join(board.core.target()).join("firmware").join(program))?)
+}
+
+/// Links a monitor to measure it, and again to fill its page's gaps.
+fn link_packed(board: &Board, mode: Mode, out: &Path, dir: &Path) -> Result<Vec<u8>> {
+    let with = |packing: Packing, name: &str| {
+        let scripts = out.join(name);
+        packing.write(&scripts)?;
+        link(board, mode, "monitor", &[&scripts], dir)
+    };
+    with(Packing::best(&with(Packing::default(), "unpacked")?)?, "packed")
 }
 
 /// While working on a few boards, name them in `PMUBOOT_REBUILD`: the others keep the firmware last built.
@@ -103,7 +136,7 @@ fn with_block(board: &Board, mode: Mode, flat: Flat) -> Result<Vec<u8>> {
     let at = Block::find(&bytes).context("the firmware has no options block")?;
     ensure!(Block::find(&bytes[at + 1..]).is_none(), "the firmware has two options blocks");
     let mut firmware =
-        Firmware { block_offset: at.try_into()?, bytes: bytes.len().try_into()?, crc: 0, resident_bytes };
+        Extent { block_offset: at.try_into()?, bytes: bytes.len().try_into()?, crc: 0, resident_bytes };
     let parts = firmware.checked_parts(&bytes).context("the options block is cut short")?;
     firmware.crc = Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(&parts.concat());
     let block = Block::new(board.name, board.default_options(), firmware);

@@ -1,6 +1,6 @@
 //! The driver's sequences among random accesses from processes: each side must see a PMU of its own.
 //!
-//! The places marked "Limit" are all that the two may differ in, and docs/share.md lists them.
+//! The places marked "Limit" are all that the two may differ in, and docs/reference/share.md lists them.
 
 use super::core::Core;
 use super::driver::Driver;
@@ -62,9 +62,11 @@ impl World {
         core.silicon.locked.set(seed.is_multiple_of(7));
         core.serve_write(Register::PMSELR, 31);
         core.reset();
-        let mut kernel = Pmu { counters, long, ..Pmu::default() };
-        let (enabled, access) = (kernel.present(), access.pmuserenr().into());
-        let user = Pmu { control: E | LC, enabled, access, selected: 31, ..kernel.clone() };
+        let whole = Pmu { counters, long, ..Pmu::default() };
+        // Limit: the kernel has one event counter fewer.
+        let mut kernel = Pmu { counters: counters.saturating_sub(1), ..whole.clone() };
+        let (enabled, access) = (whole.present(), access.pmuserenr().into());
+        let user = Pmu { control: E | LC, enabled, access, selected: 31, ..whole };
         kernel.write(Register::PMCR, LC | LP);
         let (answer, seen) = Default::default();
         Self { core, user, kernel, used: 0, grants: false, lent: 0, answer, disturbed: [false; 2], seen }
@@ -81,6 +83,11 @@ impl World {
     fn any_index(&mut self) -> u32 {
         let index = self.core.rng.u32(..self.user.counters + 2);
         if index < self.user.counters { index } else { 31 }
+    }
+
+    fn any_of_perfs(&mut self) -> u32 {
+        let index = self.any_index();
+        if index < self.kernel.counters { index } else { 31 }
     }
 
     /// Often just short of an overflow, at either width.
@@ -104,9 +111,24 @@ impl World {
         }
     }
 
+    fn filters_differ(&self) -> bool {
+        self.lent & CYCLES != 0 && self.kernel.types[31] != self.user.types[31]
+    }
+
+    /// The counters that the user lacks. Limit: one more stands in for a cycle counter under perf's filter.
+    fn missing(&self) -> u64 {
+        let free = (0..self.user.counters).find(|index| self.lent >> index & 1 == 0);
+        self.lent | free.filter(|_| self.filters_differ()).map_or(0, |index| 1 << index)
+    }
+
+    /// Limit: on a core with no event counters, nothing can.
+    fn follows_perfs_filter(&self) -> bool {
+        self.filters_differ() && self.user.counters == 0
+    }
+
     fn now_disturbed(&self) -> [bool; 2] {
-        let foreign = self.kernel.types[31] != self.user.types[31] || self.kernel.access != 0;
-        [self.lent & !CYCLES != 0, self.lent & CYCLES != 0 && foreign]
+        let granted = self.lent & CYCLES != 0 && self.kernel.access != 0;
+        [self.missing() & !CYCLES != 0, granted || self.follows_perfs_filter()]
     }
 
     fn mark_disturbance(&mut self) {
@@ -121,12 +143,11 @@ impl World {
 
         let own = self.user.clone();
         // Limit: lent event counters pause, and the others overflow at perf's width.
+        self.user.enabled &= !self.missing() | CYCLES;
         if self.lent & !CYCLES != 0 {
-            self.user.enabled &= !self.lent | CYCLES;
             self.user.control = own.control & !LP | self.kernel.control & LP;
         }
-        // Limit: a lent cycle counter follows perf's filter.
-        if self.lent & CYCLES != 0 {
+        if self.follows_perfs_filter() {
             self.user.types[31] = self.kernel.types[31];
         }
         self.user.run(level, cycles);
@@ -154,7 +175,7 @@ impl World {
             }
         }
         for _ in 0..self.core.rng.u8(..7).saturating_sub(3) {
-            let index = self.any_index();
+            let index = self.any_of_perfs();
             let (kind, count) = (self.any_type(index), self.any_count(index));
             self.add(index, kind | EL2, count);
             self.used |= 1 << index;
@@ -291,7 +312,7 @@ impl World {
                 if self.lent & !CYCLES != 0 {
                     self.user.control = control & !LP | self.kernel.control & LP;
                 }
-                self.user.increment(0, value & !self.lent);
+                self.user.increment(0, value & !self.missing());
                 self.user.control = control;
             }
             (_, Some(value)) => self.user.write(register, value),
@@ -300,7 +321,7 @@ impl World {
                 if granted != 0 && (self.lent >> (number % 32) & 1 != 0 || self.user.access == 0) =>
             {
                 self.note("granted");
-                assert_eq!(value, self.kernel.read(count_of(number % 32)), "a granted {register:?}");
+                assert_eq!(value, self.kernel.counts[number as usize % 32], "a granted {register:?}");
             }
             _ => assert_eq!(value, self.user.read(register), "the user's {register:?}"),
         }
@@ -316,7 +337,7 @@ impl World {
         let Some(answer) = self.core.ask(if full { Register::PMCR } else { Register::PMUSERENR }) else {
             return assert!(!full && !self.live(), "no answer");
         };
-        assert_eq!(u64::from(answer.lent), self.lent);
+        assert_eq!(u64::from(answer.lent), self.missing());
         let ran = [answer.events_ran_since(&self.answer), answer.cycles_ran_since(&self.answer)];
         assert_eq!(ran, self.disturbed.map(|disturbed| !disturbed), "{answer:?} after {:?}", self.answer);
         self.note(if ran == [true; 2] { "undisturbed" } else { "disturbed" });

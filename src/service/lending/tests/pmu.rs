@@ -142,7 +142,7 @@ impl Pmu {
         self.flags |= u64::from(steps > !before & overflows_at) << index;
     }
 
-    /// Spends cycles at an exception level. Event `n` happens `n` times in each.
+    /// Spends cycles at an exception level. Event `n` happens `n` times in each, but for CPU_CYCLES.
     pub fn run(&mut self, level: u32, cycles: u64) {
         for index in self.indices() {
             let steps = match index {
@@ -153,6 +153,7 @@ impl Pmu {
                     all / 64
                 }
                 31 => cycles,
+                _ if self.types[index as usize] & 0xffff == 0x11 => cycles,
                 _ => cycles * (self.types[index as usize] & 0xffff),
             };
             self.add(index, steps);

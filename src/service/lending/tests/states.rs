@@ -75,7 +75,7 @@ fn a_divided_count_loses_no_cycles_to_samples() {
 fn marks_tell_of_loans_at_the_read_level_alone() {
     for (index, kind, access, expected) in [
         (0, 8, Access::Read, Some(EVENTS_DISTURBED)),
-        (31, NOT_KERNEL, Access::Read, Some(CYCLES_DISTURBED)),
+        (31, NOT_KERNEL, Access::Read, Some(EVENTS_DISTURBED)),
         (31, EL2, Access::Read, None),
         (0, 8, Access::Full, None),
     ] {
@@ -94,6 +94,42 @@ fn marks_tell_of_loans_at_the_read_level_alone() {
             core.remove(index);
             assert_eq!(core.read(User, Register::PMSELR), Some(expected.into()));
         }
+    }
+}
+
+#[test]
+fn a_mark_tells_of_a_cycle_counter_that_showed_perfs_count() {
+    let mut core = booted(Access::Read);
+    core.write(User, Register::PMSELR, 24).unwrap();
+    core.stop();
+    core.add(31, 0, 0);
+    core.start(true);
+    assert_eq!(core.read(User, Register::PMSELR), Some(CYCLES_DISTURBED.into()));
+}
+
+#[test]
+fn a_stand_in_of_either_width_loses_no_cycle_however_long_perf_runs() {
+    const STEP: u64 = 0x3000_0001;
+    for (long, has_interrupt) in [(false, true), (true, true), (false, false)] {
+        let mut core = Core::new(1, 6, long, Access::Full);
+        core.reset();
+        core.stop();
+        (0..5).for_each(|index| core.add(index, 0, 0));
+        core.add(31, NOT_KERNEL, 0);
+        core.start(false);
+        for lap in 1..=40 {
+            core.run(lap as u32 % 2, STEP);
+            if !has_interrupt {
+                assert_eq!(core.read(User, Register::PMCCNTR), Some(lap * STEP));
+            } else if core.silicon.pmu.borrow().interrupting() {
+                assert_eq!(core.get(Register::PMOVSCLR), 0, "it is none of perf's");
+            }
+            assert!(!core.silicon.pmu.borrow().interrupting());
+        }
+        assert_eq!(
+            (core.read(User, Register::PMCCNTR), core.get(Register::PMCCNTR)),
+            (Some(40 * STEP), 20 * STEP)
+        );
     }
 }
 
@@ -139,9 +175,9 @@ fn the_kernel_cannot_open_a_locked_core() {
 
 #[test]
 fn no_number_or_selection_reaches_a_counter_that_the_core_lacks_or_one_of_perfs() {
-    let mut core = with_perf_on(5, 3, Access::Full);
+    let mut core = with_perf_on(4, 3, Access::Full);
     let perfs = |core: &mut Core| {
-        [count_of(5), type_of(5), Register::PMCR, Register::PMOVSSET].map(|it| core.get(it))
+        [count_of(4), type_of(4), Register::PMCR, Register::PMOVSSET].map(|it| core.get(it))
     };
     let before = perfs(&mut core);
     for selected in 0..32 {

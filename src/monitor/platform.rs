@@ -1,4 +1,4 @@
-//! The real [`Machine`]: the board's data and the architecture's registers behind the monitor's traits.
+//! The real [`Platform`]: the board's data and the architecture's registers behind the monitor's traits.
 
 use crate::board::{BOARD, MONITOR};
 use crate::level::Level;
@@ -6,8 +6,9 @@ use crate::memory;
 use pmuboot_boards::Core;
 use pmuboot_boards::monitor::Doorbell;
 use pmuboot_hal::cpu;
-use pmuboot_service::machine::{Machine, PmuRegister};
-use pmuboot_service::memory::{Record, Shared};
+use pmuboot_service::cell::Word;
+use pmuboot_service::memory::{Record, Span, Start, System};
+use pmuboot_service::platform::{Platform, PmuRegister};
 
 /// Makes the clock coarse enough for seconds of a 1 GHz timer to fit in 31 bits.
 const TICK_SHIFT: u32 = 8;
@@ -16,7 +17,7 @@ const TICK_SHIFT: u32 = 8;
 #[derive(Clone, Copy)]
 pub struct ThisCore<L>(pub L);
 
-impl<L: Level> Machine for ThisCore<L> {
+impl<L: Level> Platform for ThisCore<L> {
     const PMUV3: bool = BOARD.core.is_armv8();
     const SECURE: bool = L::SECURE;
     const CORES_DIFFER: bool = matches!(BOARD.core, Core::AnyArmv8);
@@ -24,10 +25,37 @@ impl<L: Level> Machine for ThisCore<L> {
     const STOPS_CORES: bool = memory::STOPS_CORES;
     const TRAPS_PMU: bool = L::TRAPS_PMU;
     const LENDS: bool = cfg!(feature = "share");
+    const MAX_CORES: usize = MONITOR.cores;
+    const MAX_COUNTERS: u32 = memory::COUNTERS as u32;
 
     #[inline(always)]
-    fn shared(self) -> Shared {
-        memory::shared()
+    fn system(self) -> &'static System {
+        &memory::SYSTEM
+    }
+
+    #[inline(always)]
+    fn ram(self) -> &'static [Span] {
+        if Self::STOPS_CORES { &memory::RAM } else { &[] }
+    }
+
+    #[inline(always)]
+    fn record(self, number: usize) -> &'static Record {
+        L::record(number)
+    }
+
+    #[inline(always)]
+    fn events(self, number: usize) -> &'static [Word] {
+        L::events(number)
+    }
+
+    #[inline(always)]
+    fn start(self, number: usize) -> &'static Start {
+        L::start(number)
+    }
+
+    #[inline(always)]
+    fn number_of(self, affinity: usize) -> Option<usize> {
+        L::number_of(affinity).filter(|number| *number < self.core_count())
     }
 
     #[inline(always)]
@@ -37,7 +65,7 @@ impl<L: Level> Machine for ThisCore<L> {
 
     #[inline(always)]
     fn me(self) -> &'static Record {
-        L::record()
+        L::me()
     }
 
     #[inline(always)]
@@ -88,7 +116,7 @@ impl<L: Level> Machine for ThisCore<L> {
     }
 
     #[inline(always)]
-    fn write(self, register: PmuRegister, value: u32) {
+    fn write(self, register: PmuRegister, value: u64) {
         L::write(register, value);
     }
 
