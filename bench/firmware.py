@@ -1,6 +1,5 @@
 """What a monitor costs in emulated instructions, for pmuboot and Trusted Firmware-A alike."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +8,11 @@ from pathlib import Path
 from bare import pmu
 from bare.abi import ALL_CORES, Access, Call, Status
 from bare.agent import Core
-from bare.elf import Elf, Instruction, firmware
+from bare.elf import Elf, firmware
 from bare.isa import A64, Level, Reg
 from bare.machine import Machine
 from bare.setups import A53, Launch
+from bare.trace import Trace
 from harness.assets import fetched, scratch
 from harness.commands import run
 from harness.virt import Virt
@@ -79,31 +79,6 @@ def compact_device_tree() -> Path:
 def reset_to_os(chain: Chain, tree: Path) -> int:
     with chain.machine("-dtb", tree) as machine:
         return machine.cores[0].wait_for_start(1).ticks * INSTRUCTIONS_PER_TICK
-
-
-class Trace:
-    """QEMU's log of the instructions that run in a monitor's code, on any core.
-
-    Use it without icount, which runs an instruction again if it turns out to touch a device.
-    """
-
-    def __init__(self, monitor: Elf, base: int = 0) -> None:
-        self._code = {base + code.address: code for code in monitor.instructions}
-        self._log = scratch("trace")
-        self.destination = [
-            "-D",
-            self._log,
-            "-dfilter",
-            f"{min(self._code):#x}..{max(self._code):#x}",
-        ]
-        self.arguments = ["-singlestep", "-d", "exec,nochain", *self.destination]
-
-    def instructions(self) -> list[Instruction]:
-        addresses = re.findall(r"^Trace .*?\[\w+/(\w+)/", self._log.read_text(), re.MULTILINE)
-        return [self._code[int(address, 16)] for address in addresses]
-
-    def by_function(self) -> Counter[str]:
-        return Counter(code.symbol for code in self.instructions())
 
 
 def start_up(chain: Chain, tree: Path) -> Counter[str]:

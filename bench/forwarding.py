@@ -7,8 +7,8 @@ from bare.abi import Standard
 from bare.elf import Instruction, firmware
 from bare.machine import Machine
 from bare.setups import EL2
+from bare.trace import Trace
 
-from .firmware import Trace
 from .row import Row
 
 WORKAROUNDS = (0x8000_8000, 0x8000_7FFF, 0x8000_3FFF)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bare import uncached
 from bare.elf import firmware
 from harness.assets import ARM64, guest
 from harness.linux import Linux
@@ -47,6 +48,9 @@ def share() -> Iterator[Row]:
     yield Row("`--share`: an event counter's, likewise", _instructions(reads["live-event"]), 120)
     name = f"`--share`: added to one of perf's samples, which takes {alone:,} without pmuboot"
     yield Row(name, sample - alone, 1_000)
+    for path, accesses in uncached.measure()[0].items():
+        name = f"`--share`: uncached loads and stores among the {accesses.all:,} of {path}"
+        yield Row(name, accesses.uncached, 0)
     plain = _code_bytes("armv8-el2")
     name = f"`--share`: bytes added to the {plain:,} of resident code"
-    yield Row(name, _code_bytes("armv8-el2-share") - plain, 3_072)
+    yield Row(name, _code_bytes("armv8-el2-share") - plain)

@@ -8,6 +8,7 @@ from pathlib import Path
 from bare.abi import SMC64, Standard
 from bare.elf import firmware
 from bare.gdb import Debugger
+from bare.trace import Trace
 from harness.assets import ARM64, scratch
 from harness.commands import image
 from harness.devicetree import POWER_DOWN
@@ -15,7 +16,7 @@ from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
 from harness.virt import Virt
 
-from .firmware import Trace, trusted_firmware
+from .firmware import trusted_firmware
 from .row import Row
 
 # TF-A's QEMU port: its state for one core, and the word that stands in for a power controller.
@@ -67,4 +68,5 @@ def _trusted_firmware() -> int:
 
 def suspend() -> Iterator[Row]:
     name = "A power-down suspend and resume under Linux, with the latch's traps"
-    yield Row(name, _under_linux(), peer=f"TF-A {_trusted_firmware():,}")
+    peer = _trusted_firmware()
+    yield Row(name, _under_linux(), peer // 2, f"TF-A {peer:,}")

@@ -7,6 +7,7 @@ SHARE_CC_arm64 := aarch64-linux-gnu-gcc
 SHARE_CC_arm := arm-linux-gnueabihf-gcc -marm
 SHARE_CC_thumb := arm-linux-gnueabihf-gcc -mthumb
 SHARE_GUESTS := $(addprefix target/guests/share/,raw-arm64 raw-arm raw-thumb costs)
+SHARE_GUESTS += target/guests/linux/lossy-psci.bin
 GUESTS += $(SHARE_GUESTS)
 
 target/guests/share/raw-%: $(SHARE_SOURCE)/raw.c $(SHARE_HEADERS)

@@ -1,71 +1,41 @@
-"""`armv8-el2` between the guest and a mock of a board's firmware.
-
-The mock is a second copy of the guest, at EL3. An SMC ends its run, so the test sees every
-register that the firmware would, and decides every register that it returns.
-"""
+"""`armv8-el2` between the guest and a mock of a board's firmware."""
 
 import itertools
-import struct
 from dataclasses import replace
 
 import pytest
 
 from bare import pmu
-from bare.abi import SMC64, SVE_HINT, UID, Access, Affinity, Call, Psci, Standard, Status
+from bare.abi import (
+    ALL_CORES,
+    CALLER,
+    SMC64,
+    SVE_HINT,
+    UID,
+    Access,
+    Affinity,
+    Call,
+    Psci,
+    Standard,
+    Status,
+)
+from bare.below import IMAGE, KERNEL, TREE, above_mock
+from bare.handover import handover
 from bare.isa import A32, A64, Level, Reg
 from bare.machine import Machine
 from bare.setups import EL2, NO_PMUBOOT
-from harness.assets import scratch
-from harness.qemu import load
-from harness.virt import Virt
 
 SETUP = replace(EL2, cores=2)
-# Not where QEMU would put it, since the image must run anywhere.
-IMAGE, TREE, MOCK = 0x4460_0000, 0x4700_0000, 0x4800_0000
-KERNEL = IMAGE + (2 << 20)
-SMC_FROM_AARCH64 = 0x17
 UNDEFINED = 1 << 25
 JUNK = 0xDEAD_BEEF << 32
 DENIED = -3
-
-
-class Firmware:
-    """One core's EL3."""
-
-    def __init__(self, core):
-        self.core = core
-
-    def enter(self, address, argument):
-        """Starts EL2 with nothing left of its former state."""
-        lost = [Reg.HCR_EL2, Reg.MDCR_EL2, Reg.VBAR_EL2, Reg.TPIDR_EL2, Reg.VPIDR_EL2]
-        junk = {Reg.VMPIDR_EL2: 0x55, Reg.CPTR_EL2: 0x37FF, Reg.CNTVOFF_EL2: 1 << 50}
-        self.core.write(dict.fromkeys(lost, 0) | junk, Level.EL3)
-        self.resume(replace(self.core.frame([argument], Level.EL2), pc=address))
-
-    def resume(self, frame):
-        self.job = self.core.post([], [frame])
-
-    def receive(self):
-        [frame] = self.job.frames()
-        assert frame.syndrome == SMC_FROM_AARCH64 << 26 | 1 << 25
-        return frame
-
-    def answer(self, frame, *results):
-        frame.registers[: len(results)] = [result % (1 << 64) for result in results]
-        self.resume(frame)
+TIMERS = {Reg.CNTV_CVAL: 1 << 51, Reg.CNTV_CTL: 1, Reg.CNTP_CVAL: 1 << 52, Reg.CNTP_CTL: 3}
 
 
 @pytest.fixture
 def board():
     """The guest, and each core's firmware, with core 0 started."""
-    rom = scratch("rom.bin")
-    rom.write_bytes(struct.pack("<II", 0xD2A0_0000 | MOCK >> 16 << 5, 0xD61F_0000))  # mov, br
-    files = load(SETUP.guest, MOCK) + load(SETUP.image("--next", SETUP.guest), IMAGE)
-    files += load(Virt(cores=2, memory="256M").device_tree().path, TREE)
-    with Machine(SETUP, SETUP.virt(rom, None, MOCK), files) as machine:
-        machine.cores[1].wait_for_start(1)
-        firmware = [Firmware(core) for core in machine.cores]
-        guest = machine.guest_at(KERNEL)
+    with above_mock(SETUP) as (guest, firmware):
         firmware[0].enter(IMAGE, TREE)
         assert guest.cores[0].wait_for_start(1).pstate == A64.pstate(Level.KERNEL)
         yield guest, firmware
@@ -96,13 +66,10 @@ def assert_started(core, starts, context):
     assert arrival.ticks < 1 << 49
     midr, mpidr, features = core.read_all([Reg.MIDR, Reg.MPIDR, Reg.ID_AA64DFR0])
     assert (midr >> 4 & 0xFFF, mpidr & 0xFF, features >> 8 & 15) == (0xD03, core.number, 0)
-    pmu.assert_wiped(core)
-    assert pmu.user_cycles_rise(core)
-    pmu.assert_programmed(core, Access.FULL)
     assert core.call(Call.GET_STATE, core.number).status == Status.DONE
 
 
-def test_every_suspend_comes_back_through_the_monitor(board):
+def test_every_suspend_comes_back_through_the_monitor_with_the_pmu_and_timers_kept(board):
     guest, [firmware, _] = board
     core, entry = guest.cores[0], guest.entry_point(1)
     suspends = {Standard.CPU_SUSPEND: [0x4001_0002], Standard.SYSTEM_SUSPEND: []}
@@ -118,16 +85,21 @@ def test_every_suspend_comes_back_through_the_monitor(board):
             firmware.answer(firmware.receive(), DENIED)
             assert job.replies()[0].status == DENIED
 
-            pmu.clobber(core)
-            starts = core.starts
+            pmu.meddle(core)
+            core.write(TIMERS)
+            starts, before = core.starts, pmu.everything(core)
             core.post_calls([call])
             passed, *state, address, argument = firmware.receive().registers[: len(call)]
             assert (passed & ~(SMC64 | SVE_HINT), state) == (function, leading)
             if not passed & SMC64:
                 address, argument = address & 0xFFFF_FFFF, argument & 0xFFFF_FFFF
             assert IMAGE <= address < KERNEL
+            wake_up = firmware.core.read_all([Reg.CNTHP_CVAL_EL2, Reg.CNTHP_CTL_EL2], Level.EL3)
+            assert wake_up == [TIMERS[Reg.CNTV_CVAL], 1]
             firmware.enter(address, argument)
             assert_started(core, starts, context)
+            assert pmu.everything(core) == before
+            assert core.read_all(list(TIMERS)) == list(TIMERS.values())
 
 
 @pytest.mark.parametrize("form", [SMC64, 0], ids=["smc64", "smc32"])
@@ -157,6 +129,28 @@ def test_cpu_on_comes_through_the_monitor_and_a_refused_one_leaves_no_trace(boar
 
     firmware[1].enter(address, argument)
     assert_started(second, 0, 22)
+    assert pmu.select_and_read(second, Reg.PMXEVCNTR, 2) == (0, 0)
+    assert pmu.user_cycles_rise(second)
+    pmu.assert_programmed(second, Access.FULL)
+
+
+def test_a_core_that_was_off_has_its_counts_and_is_known_whatever_context_it_brings(board):
+    guest, firmware = board
+    first, second = guest.cores
+    for starts, context in enumerate((0, 0xFFFF_FFFF_FFFF_FFFE)):
+        job = first.post_calls([[Standard.CPU_ON | SMC64, 1, guest.entry_point(1), 7]])
+        received = firmware[0].receive()
+        address = received.registers[2]
+        firmware[0].answer(received, Psci.SUCCESS)
+        job.replies()
+        firmware[1].enter(address, context)
+        assert_started(second, starts, 7)
+        if not starts:
+            pmu.meddle(second)
+            second.post_calls([[Standard.CPU_OFF]])
+            firmware[1].receive()
+    pmu.assert_only_counts_are_kept(second)
+    pmu.assert_programmed(second, Access.FULL)
 
 
 def test_a_cpu_off_that_the_firmware_denies_leaves_the_core_on(board):
@@ -221,6 +215,34 @@ def test_a_core_of_a_second_cluster_has_its_place_under_cpus_as_its_number():
             other.post_calls([[Standard.CPU_OFF]])
             machine.wait(lambda: machine.affinity(affinity) == Affinity.OFF, "the core to go off")
         assert pmu.user_cycles_rise(first)
+
+
+@pytest.mark.parametrize("options", [(), ("--share",)], ids=["plain", "share"])
+def test_the_last_clusters_of_256_cores_are_served_from_memory_in_proportion(options):
+    # QEMU starts a cluster every 16 cores, and the guest knows a core by Aff0 alone.
+    with Machine(replace(EL2, cores=256, gic=3).having(*options)) as machine:
+        first, found = machine.cores[0], handover(machine)
+        assert (found.level, first.call(Call.INFO).values[2]) == (Level.KERNEL, 256)
+        [node] = found.tree.children("/reserved-memory")
+        reserved = int.from_bytes(found.tree.raw(f"/reserved-memory/{node}", "reg")[8:])
+        assert reserved == 704 << 10
+        beyond = int(node.partition("@")[2], 16) - machine.launch.ram_base + reserved
+        before = machine.ram[beyond : beyond + (64 << 10)]
+
+        assert first.call(Call.SET_ACCESS, Access.READ, ALL_CORES).status == Status.DONE
+        for number in (33, 130, 247):
+            core, affinity = machine.cores[number % 8], number // 16 << 8 | number % 16
+            cpu_on = [Standard.CPU_ON | SMC64, affinity, machine.guest.entry_point(1), number]
+            assert first.call(*cpu_on).status == Psci.SUCCESS
+            assert core.wait_for_start(1).arguments[0] == number
+            assert core.call(Call.GET_STATE, number).values[:2] == [Status.DONE, Access.READ]
+            assert core.call(Call.SET_ACCESS, Access.FULL, CALLER).status == Status.DONE
+            assert pmu.user_cycles_rise(core)
+            assert core.call(Call.GET_STATE, number + 1).status == Status.CORE_OFF
+        assert first.call(Call.GET_STATE, 0).values[:2] == [Status.DONE, Access.READ]
+        statuses = [first.call(Call.GET_STATE, number).status for number in (255, 256)]
+        assert statuses == [Status.CORE_OFF, Status.BAD_ARGUMENT]
+        assert machine.ram[beyond : beyond + (64 << 10)] == before
 
 
 def id_registers(setup):

@@ -6,6 +6,7 @@ import pytest
 
 from bare import pmu
 from bare.abi import ALL_CORES, CALLER, UID, Access, Call, Feature, Standard, Status
+from bare.elf import firmware
 from bare.isa import A64, Level, Reg
 from bare.machine import SPIN_TABLE, Machine
 from bare.setups import RPI3, RPI4
@@ -52,6 +53,11 @@ def test_the_spin_table_starts_each_core_as_the_stock_stub_does_even_a_late_one(
             assert core.call(Call.SET_ACCESS, Access.OFF, named).status == Status.DONE
         assert {pmu.user_access(core) for core in machine.cores} == {Access.OFF}
         assert not any(machine.ram[PAGE:LOWEST_KERNEL]), "the monitor wrote outside its page"
+
+
+@pytest.mark.parametrize("board", ["rpi3", "rpi4"])
+def test_the_page_has_room_for_another_compiler_or_a_change(board):
+    assert PAGE - firmware(board).symbols["__resident_bytes"] >= 128
 
 
 def test_on_a_pi_4_a_call_reaches_only_its_caller_and_says_so():

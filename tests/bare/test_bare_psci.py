@@ -119,7 +119,8 @@ def test_every_core_goes_off_and_is_started_by_another(setup):
             helper = cores[core.number - 1]
             assert core.call(Call.SET_EVENT, 0, CALLER, CPU_CYCLES + 1).status == Status.DONE
             for function, junk in forms(machine, Standard.CPU_ON):
-                pmu.clobber(core)
+                pmu.meddle(core)
+                core.write({Reg.PMINTENSET: 1, Reg.PMUSERENR: 0})
                 machine.stop(core.number, helper.number)
                 assert helper.call(Call.GET_STATE, core.number).status == Status.CORE_OFF
                 starts, entry = core.starts, machine.guest.entry_point(1)
@@ -127,7 +128,7 @@ def test_every_core_goes_off_and_is_started_by_another(setup):
                 arrival = core.wait_for_start(starts + 1)
                 assert_clean_entry(machine, arrival, 1, context & 0xFFFF_FFFF if junk else context)
                 assert machine.affinity(core.number, helper.number) == Affinity.ON
-                pmu.assert_wiped(core)
+                pmu.assert_only_counts_are_kept(core)
                 assert pmu.user_cycles_rise(core)
                 pmu.assert_programmed(core, Access.FULL, (CPU_CYCLES + 1,))
 
@@ -177,43 +178,39 @@ def suspend(machine, core, call):
 
 
 @also_at_el2
-def test_standby_returns_on_an_interrupt_and_keeps_the_counts(setup):
+def test_standby_returns_on_an_interrupt_and_keeps_the_pmu(setup):
     with Machine(setup.having("--latch=on")) as machine:
         for core in machine.start_all():
             for function, junk in forms(machine, Standard.CPU_SUSPEND):
-                core.read(Reg.PMCCNTR)
-                core.write({Reg.PMSELR: 1, Reg.PMXEVCNTR: 1234, Reg.PMUSERENR: 0, Reg.PMCR: 0})
+                pmu.meddle(core)
+                before = pmu.everything(core)
                 # StateID is ignored, and standby has no use for an entry address.
                 job = suspend(machine, core, [function, junk | STANDBY | 0xABC, 0])
                 assert job.replies()[0].status == Psci.SUCCESS
-                assert pmu.user_cycles_rise(core)
-                pmu.assert_programmed(core, Access.FULL)
-                assert pmu.select_and_read(core, Reg.PMXEVCNTR, 2) == (0, 1234)
+                assert pmu.everything(core) == before
 
 
 def test_with_the_latch_off_standby_leaves_the_pmu_to_its_owner():
     with Machine(A53.having("--latch=off")) as machine:
         core = machine.start_all()[1]
-        pmu.clobber(core)
+        pmu.meddle(core)
+        core.write({Reg.PMUSERENR: 0})
         before = pmu.registers(core)
         assert suspend(machine, core, [Standard.CPU_SUSPEND, STANDBY]).replies()[0].status == 0
         assert pmu.registers(core) == before
 
 
 @also_at_el2
-def test_power_down_resumes_at_the_entry_address_with_the_pmu_set_up_again(setup):
+def test_power_down_resumes_at_the_entry_address_with_the_pmu_as_it_was(setup):
     with Machine(setup) as machine:
         entry = machine.guest.entry_point(1)
         for core in machine.start_all():
-            assert core.call(Call.SET_EVENT, 2, CALLER, 0x03).status == Status.DONE
             for function, junk in forms(machine, Standard.CPU_SUSPEND):
-                pmu.clobber(core)
-                starts = core.starts
+                pmu.meddle(core)
+                starts, before = core.starts, pmu.everything(core)
                 suspend(machine, core, [function, junk | POWER_DOWN, junk | entry, junk | 77])
                 assert_clean_entry(machine, core.wait_for_start(starts + 1), 1, 77)
-                pmu.assert_wiped(core)
-                assert pmu.user_cycles_rise(core)
-                pmu.assert_programmed(core, Access.FULL, (0, 0, 0x03))
+                assert pmu.everything(core) == before
 
 
 # Write the first register to CNTHP_CTL; read it into the first register; branch, by 0 words.

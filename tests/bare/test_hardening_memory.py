@@ -88,14 +88,21 @@ def test_measured_stack_use_stays_within_the_bound(setup):
     start, end, size = (
         elf.symbols[f"__{name}"] for name in ("stacks_start", "stacks_end", "stack_bytes")
     )
-    base = 0x4020_0000 if setup.board == "armv8-el2" else 0
-    with Machine(setup, held=True) as machine:
+    base, stride = 0, size
+    if setup.board == "armv8-el2":  # each core's stack ends its memory, and the file has the first
+        base, stride = 0x4020_0000, end - start
+    stacks = [base + start + stride * (core + 1) - size for core in range(setup.cores)]
+
+    def paint(machine):
         with machine.debugger() as debugger:
-            debugger.write(base + start, PAINT * (end - start))
+            for stack in stacks:
+                debugger.write(stack, PAINT * size)
+
+    with Machine(setup, held=True) as machine:
+        paint(machine)
         machine.cores[0].wait_for_start(1)
         if base:  # the image was loaded over the paint, but no core is in the monitor now
-            with machine.debugger() as debugger:
-                debugger.write(base + start, PAINT * (end - start))
+            paint(machine)
         cores = machine.start_all()
         for core in cores:
             core.write({Reg.PMINTENCLR: 1})
@@ -110,8 +117,7 @@ def test_measured_stack_use_stays_within_the_bound(setup):
             machine.stop(1)
         with machine.debugger() as debugger:
             debugger.select(1)  # off, and so in Secure state
-            stacks = debugger.read(base + start, end - start)
-    used = [len(stacks[at : at + size].lstrip(PAINT)) for at in range(0, end - start, size)]
+            used = [len(debugger.read(stack, size).lstrip(PAINT)) for stack in stacks]
     print(f"{setup}: {max(used)} bytes measured, {deepest_use(elf).depth} at most, of {size}")
     assert 0 < max(used) <= deepest_use(elf).depth
 

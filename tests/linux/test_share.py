@@ -129,6 +129,11 @@ class Boot:
         assert [int(count) for count in live] == [million, 0, million]
         assert [int(count) for count in after] == [million] * 3
 
+    @pytest.mark.parametrize("other_events", [0, 5])
+    def test_the_cycle_count_keeps_the_kernel_that_perfs_leaves_out(self, linux, other_events):
+        alone, beside, perfs = map(int, raw(linux, f"calls {other_events}").split())
+        assert beside == near(alone) and 1000 < perfs < alone / 2
+
     @pytest.mark.parametrize("program", READERS[:2])
     def test_a_process_cannot_spoil_perfs_counts_or_samples(self, linux, program):
         vandal = f"{program} vandal 20000000"

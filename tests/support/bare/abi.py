@@ -1,4 +1,4 @@
-"""The calls under test, from Arm's SMCCC and PSCI specifications and docs/smc-abi.md.
+"""The calls under test, from Arm's SMCCC and PSCI specifications and docs/reference/smc-abi.md.
 
 Nothing here is taken from the firmware's source, so that a wrong constant there shows.
 """

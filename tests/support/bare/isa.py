@@ -44,16 +44,31 @@ class Reg(Enum):
     CNTVCT = (3, 3, 14, 0, 2), None
     CNTV_TVAL = (3, 3, 14, 3, 0), (0, 14, 3, 0)
     CNTV_CTL = (3, 3, 14, 3, 1), (0, 14, 3, 1)
+    CNTV_CVAL = (3, 3, 14, 3, 2), None
+    CNTP_CTL = (3, 3, 14, 2, 1), None
+    CNTP_CVAL = (3, 3, 14, 2, 2), None
+    ID_AA64ISAR2 = (3, 0, 0, 6, 2), None
+    CPACR = (3, 0, 1, 0, 2), None
+    ZCR = (3, 0, 1, 2, 0), None
+    SMCR = (3, 0, 1, 2, 6), None
     ICC_PMR = (3, 0, 4, 6, 0), (0, 4, 6, 0)
     ICC_IGRPEN1 = (3, 0, 12, 12, 7), (0, 12, 12, 7)
     VPIDR_EL2 = (3, 4, 0, 0, 0), None
     VMPIDR_EL2 = (3, 4, 0, 0, 5), None
+    SCTLR_EL2 = (3, 4, 1, 0, 0), None
+    TTBR0_EL2 = (3, 4, 2, 0, 0), None
     HCR_EL2 = (3, 4, 1, 1, 0), None
     MDCR_EL2 = (3, 4, 1, 1, 1), None
     CPTR_EL2 = (3, 4, 1, 1, 2), None
     VBAR_EL2 = (3, 4, 12, 0, 0), None
     TPIDR_EL2 = (3, 4, 13, 0, 2), None
     CNTVOFF_EL2 = (3, 4, 14, 0, 3), None
+    CNTHP_CTL_EL2 = (3, 4, 14, 2, 1), None
+    CNTHP_CVAL_EL2 = (3, 4, 14, 2, 2), None
+    SCR_EL3 = (3, 6, 1, 1, 0), None
+    CPTR_EL3 = (3, 6, 1, 1, 2), None
+    ZCR_EL3 = (3, 6, 1, 2, 0), None
+    SMCR_EL3 = (3, 6, 1, 2, 6), None
 
     def __init__(self, a64: tuple[int, ...], a32: tuple[int, ...] | None) -> None:
         self.a64, self.a32 = a64, a32

@@ -17,6 +17,8 @@ from .isa import Level, Reg
 from .setups import Launch, Setup
 
 SPIN_TABLE = 0xD8
+# The guest tells this many cores apart, by the low bits of Aff0.
+MAILBOXES = 8
 # Shared peripheral interrupts that no device raises: one for each core, from this number up.
 WAKE_UP = 128
 GICD_ISENABLER, GICD_ISPENDR, GICD_ICPENDR = 0x100, 0x200, 0x280
@@ -77,7 +79,7 @@ class Machine:
 
     def guest_at(self, base: int) -> Guest:
         offset = base - self.launch.ram_base
-        return Guest(self.isa, self.ram, offset, base, self.setup.cores, self.wait)
+        return Guest(self.isa, self.ram, offset, base, min(self.setup.cores, MAILBOXES), self.wait)
 
     def wait(self, condition: Callable[[], bool], what: str) -> None:
         """Memory raises no event, so this looks again, ever more rarely."""

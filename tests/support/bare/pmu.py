@@ -75,27 +75,41 @@ def entries(core: Core) -> int:
     return reply.values[1]
 
 
-def clobber(core: Core) -> None:
-    """Leaves what a core might have after losing power, since QEMU loses nothing."""
+COUNT = 0x1234
+
+
+def meddle(core: Core) -> None:
+    """Leaves what a program might: every register unlike the policy's, and the counters stopped."""
     core.read(Reg.PMCCNTR)
-    core.write(
-        {
-            Reg.PMCR: Pmcr.D,
-            Reg.PMCNTENCLR: 0xFFFF_FFFF,
-            Reg.PMUSERENR: 0,
-            Reg.PMSELR: 1,
-            Reg.PMXEVTYPER: 0xC000_0011,
-            Reg.PMXEVCNTR: 0x1234,
-            Reg.PMINTENSET: 1,
-        }
-    )
+    core.write({Reg.PMCR: Pmcr.D, Reg.PMCNTENCLR: 0xFFFF_FFFD, Reg.PMSELR: 1})
+    core.write({Reg.PMXEVTYPER: 0xC000_0011, Reg.PMXEVCNTR: COUNT, Reg.PMCCNTR: 1 << 30})
     if core.isa.bits == 64:
         core.write({Reg.PMCCFILTR: 0xC000_0000, Reg.PMOVSSET: 2, Reg.PMCCNTR: 1 << 62})
 
 
-def assert_wiped(core: Core) -> None:
-    """Nothing is left of `clobber`."""
-    cycles, selected, overflows = core.read_all([Reg.PMCCNTR, Reg.PMSELR, Reg.PMOVSCLR])
-    assert cycles < 1 << 62
-    assert (selected, overflows & 0x7FFF_FFFF, core.read(Reg.PMINTENSET)) == (0, 0, 0)
-    assert select_and_read(core, Reg.PMXEVCNTR, 2) == (0, 0)
+def lose_power(core: Core, level: Level) -> None:
+    """Fills the PMU with what it might hold after a reset, since QEMU loses nothing."""
+    for index in range(4):
+        core.write({Reg.PMSELR: index}, level)
+        core.write({Reg.PMXEVTYPER: 0x77, Reg.PMXEVCNTR: 0x5555}, level)
+    ones = [Reg.PMCNTENSET, Reg.PMINTENSET, Reg.PMOVSSET]
+    zeros = [Reg.PMCR, Reg.PMCCNTR, Reg.PMCCFILTR, Reg.PMUSERENR]
+    core.write(dict.fromkeys(zeros, 0) | dict.fromkeys(ones, 0xFFFF_FFFF), level)
+
+
+def everything(core: Core) -> list[object]:
+    """All that user mode can see of a PMU that is stopped."""
+    cycles, selected, flags = core.read_all([Reg.PMCCNTR, Reg.PMSELR, Reg.PMOVSCLR])
+    found = [cycles, selected, flags, registers(core), core.read(Reg.PMINTENSET)]
+    found += select_and_read(core, Reg.PMXEVCNTR, 4)
+    found += [core.read(Reg.PMCCFILTR)] if core.isa.bits == 64 else []
+    core.write({Reg.PMSELR: selected})
+    return found
+
+
+def assert_only_counts_are_kept(core: Core) -> None:
+    """After `meddle`, and a start as from CPU_ON."""
+    cycles, selected, interrupts = core.read_all([Reg.PMCCNTR, Reg.PMSELR, Reg.PMINTENSET])
+    assert cycles >= 1 << 62 or core.isa.bits == 32  # 32 bits soon wrap
+    assert (selected, interrupts) == (0, 0)
+    assert select_and_read(core, Reg.PMXEVCNTR, 2) == (0, COUNT)

@@ -90,6 +90,37 @@ static void naps(unsigned long times)
     puts(READ(PMXEVTYPER) == INST_RETIRED ? "steady" : "reprogrammed");
 }
 
+static void naps_alone(unsigned long times)
+{
+    program(2, INST_RETIRED);
+    naps(times);
+}
+
+static uint64_t least_for_calls(void)
+{
+    uint64_t least = UINT64_MAX;
+    for (int try = 0; try < 4; try++) {
+        uint64_t began = cycles();
+        for (int call = 0; call < 1000; call++)
+            syscall(SYS_getppid);
+        uint64_t spent = cycles() - began;
+        if (spent < least)
+            least = spent;
+    }
+    return least;
+}
+
+/* Prints the cycles of system calls alone, and while perf counts user mode with that many other events. */
+static void calls(unsigned long others)
+{
+    uint64_t alone = least_for_calls();
+    int event = open_event(CPU_CYCLES, 0, 0);
+    while (others--)
+        open_event(INST_RETIRED, 0, 0);
+    uint64_t beside = least_for_calls();
+    printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", alone, beside, read_event(event) / 4);
+}
+
 /* Reads before, while and after this task samples itself. Prints the samples in 10 million cycles. */
 static void sampled(unsigned long period)
 {
@@ -207,7 +238,7 @@ static const struct {
 } CHECKS[] = {
     {"work", work},       {"cycles", print_cycles}, {"reads", reads},   {"watch", watch},
     {"naps", naps},       {"sampled", sampled},     {"measure", measure}, {"vandal", vandal},
-    {"registers", registers},
+    {"registers", registers}, {"naps-alone", naps_alone}, {"calls", calls},
 #ifdef __aarch64__
     {"granted", granted},
 #else
