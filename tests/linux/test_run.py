@@ -184,7 +184,8 @@ class TestArm64(EveryArm64Kind):
             "trap '' PIPE HUP ILL; RUN grep SigIgn /proc/self/status",
             "RUN env | grep -v ^_= | sort",
             "RUN sh -c 'echo $$ >/tmp/pid' & wait; [ $! = $(cat /tmp/pid) ]",
-            "RUN sh -c 'trap \"exit 9\" TERM; while sleep 1; do :; done' & sleep 1; kill $!; wait $!",
+            """RUN sh -c 'trap "exit 9" TERM; while sleep 1; do :; done' & sleep 1
+               kill $!; wait $!""",
             "RUN yes | head -n 1",
             "said=$(RUN sh -c 'sleep 999999 >/dev/null 2>&1 &' 2>&1); sleep 1; killall sleep",
             """RUN sh -c 'while :; do echo >>/tmp/log; sleep 0.1; done' & sleep 1

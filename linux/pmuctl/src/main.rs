@@ -10,7 +10,6 @@ mod events;
 #[cfg(test)]
 mod fake;
 mod isolate;
-mod machine;
 #[cfg(feature = "manual")]
 mod manual;
 mod module;

@@ -3,9 +3,10 @@
 use std::fs;
 use std::ops::Range;
 
-use pmuboot_abi::pmu::CYCLE_COUNTER;
-use pmuboot_counters::Modes;
+use pmuboot_abi::pmu::{CYCLE_COUNTER, PMUSERENR};
+use pmuboot_counters::hardware::{Hardware, Register};
 use pmuboot_counters::perf::{Page, Target};
+use pmuboot_counters::{Modes, Native};
 use pmuboot_system::files::value;
 use rustix::process::geteuid;
 use rustix::thread::sched_getcpu;
@@ -26,6 +27,7 @@ pub const VALUES: Range<u64> = (1 << 63) + 1..0b11 << 62;
 pub struct Permission {
     switched_on: bool,
     cores_left_open: bool,
+    writes_trap: Option<bool>,
 }
 
 impl Permission {
@@ -42,20 +44,21 @@ impl Permission {
     }
 
     /// Two runs need no lock: if one switches the sysctl off, the other's next read traps, and it comes here again.
-    pub fn obtain(&mut self) -> bool {
+    pub fn obtain(&mut self, source: &Source) -> Result<(), &'static str> {
         if sysctl() == Some(false) {
-            if fs::write(SYSCTL, "1").is_err() {
-                return false;
-            }
+            fs::write(SYSCTL, "1").map_err(|_| "kernel.perf_user_access cannot be switched on")?;
             self.switched_on = true;
         }
         self.cores_left_open = true;
-        true
+        match self.writes_trap.get_or_insert_with(|| writes_trap(source)) {
+            true => Ok(()),
+            false => Err("the kernel would let the program's writes to the PMU pass unseen"),
+        }
     }
 
     /// The kernel leaves a core open when a direct reader leaves it, and the next raw reader would get a frozen count.
     pub fn give_back(&mut self, source: &Source) {
-        let Self { switched_on, cores_left_open } = std::mem::take(self);
+        let Self { switched_on, cores_left_open, .. } = std::mem::take(self);
         // This closes every core too.
         if switched_on && fs::write(SYSCTL, "0").is_ok() || !cores_left_open {
             return;
@@ -67,6 +70,13 @@ impl Permission {
         }
         cpus::unpin();
     }
+}
+
+/// From PMUv3p9 on, the kernel also sets PMUSERENR.UEN, under which most writes are ignored and do not trap.
+fn writes_trap(source: &Source) -> bool {
+    let reads = (PMUSERENR::CR::SET + PMUSERENR::ER::SET).value;
+    let ours = Seat::take(source, Target::THIS_THREAD, VALUES.start);
+    ours.is_some() && Native::user().read(Register::Pmuserenr) & !u64::from(reads) == 0
 }
 
 fn sysctl() -> Option<bool> {

@@ -337,9 +337,7 @@ impl Thread {
             self.watched = selections::watch(self.tracee, registers.pc(), registers.instruction_set())
                 .ok_or("the program might select an event counter unseen")?;
         }
-        if !shared.permission.obtain() {
-            return Err("kernel.perf_user_access cannot be switched on");
-        }
+        shared.permission.obtain(&shared.source)?;
         Seat::take(&shared.source, Target::thread(self.tracee.0), value).ok_or("perf refused a direct event")
     }
 

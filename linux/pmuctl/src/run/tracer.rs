@@ -111,13 +111,13 @@ impl Tracer {
                 tracee.resume(0);
             }
             (Event::Exiting, _) => {
+                let checked =
+                    self.threads.remove(&tracee).map(|mut thread| thread.check(&self.shared.source));
                 // The end of a container's first process is ours too.
                 if tracee == Tracee(1) {
                     self.shared.permission.give_back(&self.shared.source);
                 }
-                self.threads
-                    .remove(&tracee)
-                    .map_or(Ok(()), |mut thread| thread.check(&self.shared.source))?;
+                checked.transpose()?;
                 tracee.resume(0);
             }
             (Event::Paused | Event::Suspended, None) if self.main != Some(tracee) => {
