@@ -61,7 +61,7 @@ lint-library:
 	cargo clippy $(LOCKED) -p pmuboot-counters --features criterion --examples -- -D warnings
 
 # The Rust examples are built as pmuctl is, so that `std` is built once for all.
-LIBRARY_EXAMPLES := $(addprefix target/guests/library/,measure criterion)
+LIBRARY_EXAMPLES := $(addprefix target/guests/library/,first measure criterion)
 GUESTS += $(LIBRARY_EXAMPLES)
 $(LIBRARY_EXAMPLES) &: FORCE
 	$(subst -p pmuctl,-p pmuboot-counters --examples --features criterion,$(call pmuctl_cargo,build,aarch64))

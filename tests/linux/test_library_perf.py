@@ -1,8 +1,10 @@
 """With no pmuboot in the boot chain, the library counts the calling thread through perf."""
 
+import re
+
 import pytest
 
-from harness.assets import ARM64, ARM64_BACKPORTS, ARMHF, fetched
+from harness.assets import ARM64, ARM64_BACKPORTS, ARMHF, ROOT, fetched, guest, scratch
 from harness.virt import Virt
 from library import (
     ERROR,
@@ -16,6 +18,7 @@ from library import (
 )
 
 TARGETS = {"aarch64": "aarch64-unknown-linux-gnu", "armv7": "armv7-unknown-linux-gnueabihf"}
+GUIDE = "guide/measure.md"
 PERF, THREAD, USER_MODE = 1, 1, 2
 # A program, and whether it may read its counters itself.
 WAYS = [("aarch64", 1), ("aarch64", 0), ("armv7", 0)]
@@ -23,6 +26,17 @@ WAYS = [("aarch64", 1), ("aarch64", 0), ("armv7", 0)]
 
 def programs():
     return {f"/bin/{name}": linux_program(it, SOURCES / "perf.c") for name, it in TARGETS.items()}
+
+
+def from_the_guide():
+    source = scratch("count.c")
+    source.write_text(from_the_manual("c", GUIDE))
+    assert from_the_manual("rust", GUIDE) in (ROOT / "crates/counters/examples/first.rs").read_text()
+    return {
+        "/bin/count-c": linux_program(TARGETS["aarch64"], source),
+        "/bin/count-rust": guest("library/first"),
+        "/count.py": from_the_manual("python", GUIDE),
+    }
 
 
 def allow(linux, paranoid=2, direct=0):
@@ -40,7 +54,7 @@ def kernel(request):
 
 @pytest.fixture(scope="module")
 def linux(kernel):
-    files = programs() | python_files()
+    files = programs() | python_files() | from_the_guide()
     files |= {"/package.py": SOURCES / "package.py", "/manual.py": from_the_manual("python")}
     files |= {"/bin/valgrind": fetched("valgrind/none-arm64-linux")}
     with Virt(cores=1, icount=True).boot(kernel, files) as linux:
@@ -71,7 +85,8 @@ def test_a_paranoid_kernel_refuses_all_but_root(linux):
     allow(linux, paranoid=3)
     assert linux.probe() == ["fault"]
     assert reports(linux.check("aarch64", user="nobody")) == {"open": [ERROR["NO_ACCESS"]]}
-    assert reports(linux.check("aarch64")) == {"open": [OK], "source": [PERF, THREAD]}
+    assert reports(linux.check("aarch64")) == {"open": [OK], "source": [GUIDE = "guide/measure.md"
+PERF, THREAD]}
 
 
 def test_a_loop_is_counted_exactly_and_the_kernel_only_where_that_is_allowed(case):
@@ -137,6 +152,14 @@ def test_the_python_package_counts_and_raises(linux):
     allow(linux)
     said = linux.check(f"{PYTHON} /package.py /manual.py", user="nobody")
     assert said.endswith("perf: this thread, in user mode only")
+
+
+@once
+@pytest.mark.parametrize("example", ["count-c", "count-rust", f"{PYTHON} /count.py"])
+def test_the_guides_examples_count(linux, example):
+    allow(linux)
+    said = re.fullmatch(r"(\d+) cycles, (\d+) instructions", linux.check(example, user="nobody"))
+    assert int(said[1]) > 30_000 and int(said[2]) == pytest.approx(int(said[1]), rel=0.01)
 
 
 @once

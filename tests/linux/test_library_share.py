@@ -9,7 +9,7 @@ from library import ERROR, OK, SOURCES, linux_program, reports
 
 TARGETS = {"aarch64": "aarch64-unknown-linux-gnu", "armv7": "armv7-unknown-linux-gnueabihf"}
 LOOP = 100_000
-SPOILED = {"event beside event", "cycles beside cycles:u", "cycles beside cycles:k"}
+SPOILED = {"event beside event"}
 
 
 @pytest.fixture(scope="module", params=["full", "read"])

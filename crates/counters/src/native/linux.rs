@@ -72,10 +72,12 @@ impl Context {
     }
 
     pub fn place(&self) -> Place {
+        // The libc crate lacks it for Android.
+        const RUSAGE_THREAD: c_int = 1;
         // SAFETY: zero is a valid `rusage`, and the calls write nothing else.
         let (usage, core) = unsafe {
             let mut usage: libc::rusage = zeroed();
-            libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+            libc::getrusage(RUSAGE_THREAD, &mut usage);
             (usage, libc::sched_getcpu())
         };
         let switches = usage.ru_nvcsw.wrapping_add(usage.ru_nivcsw) as u32;

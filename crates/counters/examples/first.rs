@@ -1,0 +1,11 @@
+//! The guide's example.
+
+use std::hint::black_box;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut pmu = pmuboot_counters::Pmu::open()?;
+    pmu.select(&[pmu.model().event("instructions")?])?;
+    let sample = pmu.measure(|| _ = (0..10_000_u32).map(black_box).sum::<u32>())?;
+    println!("{} cycles, {} instructions", sample.cycles, sample.events()[0]);
+    Ok(())
+}
