@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define TURNS 50000
+#define ROUNDS 4
 
 static pmuboot_pmu pmu;
 
@@ -33,7 +34,9 @@ static void beside(const char *name, int event, size_t counters)
     int results[3];
     uint64_t counts[3];
     pmuboot_watch(&pmu, counters);
-    for (int turn = 0; turn < 3; turn++) {
+    /* The least of a few rounds is one that the kernel's own work did not fall into. */
+    for (int attempt = 0; attempt < 3 * ROUNDS; attempt++) {
+        int turn = attempt % 3;
         pmuboot_measurement measurement;
         pmuboot_sample sample = {0};
         if (turn == 0)
@@ -44,8 +47,10 @@ static void beside(const char *name, int event, size_t counters)
         spin(TURNS);
         if (turn == 1)
             ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
-        results[turn] = pmuboot_stop(&pmu, &measurement, &sample);
-        counts[turn] = counters ? sample.events[0] : sample.cycles;
+        int result = pmuboot_stop(&pmu, &measurement, &sample);
+        uint64_t count = counters ? sample.events[0] : sample.cycles;
+        results[turn] = attempt < 3 || result == results[turn] ? result : -1;
+        counts[turn] = attempt < 3 || count < counts[turn] ? count : counts[turn];
         ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
     }
     close(event);
