@@ -31,7 +31,9 @@ def programs():
 def from_the_guide():
     source = scratch("count.c")
     source.write_text(from_the_manual("c", GUIDE))
-    assert from_the_manual("rust", GUIDE) in (ROOT / "crates/counters/examples/first.rs").read_text()
+    assert (
+        from_the_manual("rust", GUIDE) in (ROOT / "crates/counters/examples/first.rs").read_text()
+    )
     return {
         "/bin/count-c": linux_program(TARGETS["aarch64"], source),
         "/bin/count-rust": guest("library/first"),
@@ -85,8 +87,7 @@ def test_a_paranoid_kernel_refuses_all_but_root(linux):
     allow(linux, paranoid=3)
     assert linux.probe() == ["fault"]
     assert reports(linux.check("aarch64", user="nobody")) == {"open": [ERROR["NO_ACCESS"]]}
-    assert reports(linux.check("aarch64")) == {"open": [OK], "source": [GUIDE = "guide/measure.md"
-PERF, THREAD]}
+    assert reports(linux.check("aarch64")) == {"open": [OK], "source": [PERF, THREAD]}
 
 
 def test_a_loop_is_counted_exactly_and_the_kernel_only_where_that_is_allowed(case):

@@ -42,7 +42,7 @@ class Summary(c.Structure):
 
 
 @functools.cache
-def load() -> Optional[c.PyDLL]:  # noqa: UP045 - Python 3.9 has no `|` for types
+def load() -> Optional[c.PyDLL]:
     """The library for this interpreter, if it runs on Arm Linux."""
     machine = os.uname().machine if sys.platform == "linux" else ""
     if not machine.startswith(("arm", "aarch64")):
