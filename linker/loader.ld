@@ -1,4 +1,4 @@
-/* The loader: code and constants in the image, which may be flash; variables and stack in its own RAM. */
+/* The loader: code and constants in the image, which may be flash; the stack in its own RAM. */
 INCLUDE board.ld
 
 SECTIONS
@@ -21,7 +21,6 @@ SECTIONS
 
     . = LOADER_RAM_BASE;
     .bss (NOLOAD) : ALIGN(16) {
-        __bss_start = .;
         *(.bss .bss.*)
         __bss_end = ALIGN(16);
     }
@@ -34,7 +33,6 @@ SECTIONS
 
 __image = _start - LOADER_OFFSET;
 
-ASSERT(SIZEOF(.data) == 0, "nothing copies the loader's data")
-ASSERT(SIZEOF(.bss) == 0, "`launch` runs before the loader has RAM for variables")
+ASSERT(SIZEOF(.data) + SIZEOF(.bss) == 0, "nothing sets up variables for the loader")
 ASSERT(__code_end <= IMAGE_BASE + IMAGE_BYTES, "the loader outgrew the board's image")
 ASSERT(__code_end <= LOADER_RAM_BASE || LOADER_RAM_BASE < IMAGE_BASE, "the loader runs into its RAM")

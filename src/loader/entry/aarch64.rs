@@ -30,11 +30,6 @@ _start:
 
     // x0-x3 are the arguments of `plan::Loader`.
 from_monitor:
-    address x9, __bss_start
-    address x10, __bss_end
-1:  stp     xzr, xzr, [x9], #16
-    cmp     x9, x10
-    b.lo    1b
     address x9, __stack_end
     adr     x5, loader_main
 
@@ -44,14 +39,14 @@ relocate:
     address x4, __image
     address x9, __relocations_start
     address x10, __relocations_end
-2:  cmp     x9, x10
-    b.hs    3f
+1:  cmp     x9, x10
+    b.hs    2f
     ldr     x12, [x9, #16]      // r_addend
     ldr     x11, [x9], #24      // r_offset
     add     x12, x12, x4
     str     x12, [x4, x11]
-    b       2b
-3:  br      x5
+    b       1b
+2:  br      x5
     "#,
     LAUNCHES = const cfg!(level = "el2") as u8,
 );

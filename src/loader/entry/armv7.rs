@@ -12,12 +12,6 @@ global_asm!(
     .type _start, %function
 _start:
     ldr     sp, =__stack_end
-    ldr     r4, =__bss_start
-    ldr     r5, =__bss_end
-    mov     r6, #0
-1:  cmp     r4, r5
-    strlo   r6, [r4], #4
-    blo     1b
     b       loader_main
     .ltorg
     "#,
