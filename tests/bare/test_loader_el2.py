@@ -90,6 +90,22 @@ def test_the_pmus_node_stays_for_perf_and_all_of_the_monitor_is_reserved(option)
     assert resident <= reserved <= 128 << 10
 
 
+@pytest.mark.parametrize(("cores", "reserved_kib"), [(2, 64), (80, 256), (256, 704), (257, None)])
+def test_memory_is_reserved_in_proportion_to_up_to_256_cores(cores, reserved_kib):
+    given = VIRT.device_tree()
+    cpu = 'cpu@{0:x} {{ device_type = "cpu"; reg = <{0}>; enable-method = "psci"; }};'
+    more = "".join(cpu.format(0x100 + index) for index in range(cores - 2))
+    source = given.source() + f"/ {{ cpus {{ {more} }}; }};"
+    run("dtc", "-q", "-I", "dts", "-o", given.path, file_with(source.encode()))
+    found = started(given)
+    if reserved_kib is None:
+        assert found.level == Level.EL2 and "more cores" in found.chosen("declined")
+    else:
+        assert found.level == Level.KERNEL
+        reg = found.tree.raw(f"/reserved-memory/pmuboot@{IMAGE:x}", "reg")
+        assert reg == struct.pack(">QQ", IMAGE, reserved_kib << 10)
+
+
 def test_a_tree_of_1_mib_with_no_chosen_node():
     given = VIRT.device_tree()
     given.remove("/chosen")

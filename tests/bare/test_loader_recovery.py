@@ -8,7 +8,7 @@ from bare.handover import BLOCK_MAGIC
 from harness.assets import ARM64, file_with
 from harness.commands import image
 from harness.pi import PI_3, TREE
-from harness.qemu import load
+from harness.qemu import Qemu, load
 from harness.virt import Virt
 
 PI_KERNEL = 0x8_0000
@@ -88,3 +88,10 @@ def test_the_pi_names_a_damaged_block_and_starts_the_kernel():
     with pi(pi_tree(), damaged_block(image("rpi3")).read_bytes()) as qemu:
         qemu.expect("^pmuboot: the options block is damaged: wrong checksum")
         qemu.expect(r"K\d")
+
+
+def test_the_zynqmp_names_a_damaged_block():
+    program = damaged_block(image("zynqmp", suffix=".elf"))
+    machine = ["-M", "xlnx-zcu102,secure=on,virtualization=on"]
+    with Qemu(*machine, "-device", f"loader,file={program},cpu-num=0") as qemu:
+        qemu.expect("^pmuboot: the options block is damaged: wrong checksum")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.boot_scripts import KINDS, ONE_CORE, SCRIPTS, ScriptSystem, compile_script
+from harness.boot_scripts import KINDS, ONE_CORE, SCRIPTS, START, ScriptSystem, compile_script
 from harness.cards import fill, inspect, kernel, snapshot, tree
 from harness.commands import pmuboot
 
@@ -91,9 +91,11 @@ def test_a_source_that_is_compiled_again_keeps_the_monitor(tmp_path):
         "none at all",
     ],
 )
-def test_any_layout_of_memory_boots(environment, stays, tmp_path):
+@pytest.mark.parametrize("u_boot", START)
+def test_any_layout_of_memory_boots(u_boot, environment, stays, tmp_path):
     size = (9 if "kernel_addr_r" in environment else 8) * MIB
     system = installed(tmp_path, image=large_kernel(size))
+    system.u_boot = u_boot
     assert system.boots(**environment) == (OLD, stays)
 
 

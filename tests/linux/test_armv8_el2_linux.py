@@ -9,6 +9,7 @@ from harness import monitor, u_boot
 from harness.assets import ARM64, ARM64_BACKPORTS, ROOT, fetched, scratch
 from harness.commands import image, run
 from harness.devicetree import POWER_DOWN
+from harness.disk import boot_disk
 from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
 from harness.qemu import Qemu
@@ -63,8 +64,8 @@ class TestAboveQemusOwnPsci:
         assert int(linux.check("wc -c </sys/firmware/fdt")) > 700_000
 
     def test_the_monitor_is_no_part_of_linuxs_ram(self, linux):
-        # Memory that is only reserved is listed too, but indented below "System RAM".
-        assert "40200000-4020ffff : reserved" in linux.check("cat /proc/iomem").splitlines()
+        listed = re.findall(r"^(\S+) : System RAM", linux.check("cat /proc/iomem"), re.M)
+        assert listed == ["40000000-401fffff", "40210000-5fffffff"]
 
     def test_every_core_counts(self, linux):
         check_everything(linux)
@@ -137,21 +138,6 @@ def test_without_the_latch_perf_keeps_the_pmu():
     with Virt().boot(image=wrapped(ARM64, "--latch", "off")) as linux:
         assert linux.probe() == ["fault"] * CORES
         assert linux.probe("perf") == ["counted"] * CORES
-
-
-def boot_disk(files):
-    """A disk whose one partition is FAT and holds `files`."""
-    disk, table = scratch("disk.img"), scratch("table")
-    with disk.open("wb") as blank:
-        blank.truncate(64 << 20)
-    table.write_text("start=2048, type=e, bootable\n")
-    run("sh", "-c", '/sbin/sfdisk "$0" <"$1"', disk, table)
-    partition = ["-i", f"{disk}@@1M"]
-    run("mformat", *partition)
-    run("mmd", *partition, "extlinux")
-    for name, path in files.items():
-        run("mcopy", *partition, path, f"::{name}")
-    return disk
 
 
 def test_a_gzipped_kernel_from_an_extlinux_entry():

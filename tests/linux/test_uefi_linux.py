@@ -133,6 +133,15 @@ def test_control_the_same_chain_without_pmuboot_faults(machine, kernel):
         check_no_monitor(linux)
 
 
+def test_the_last_of_80_cores_counts():
+    """As many as an Ampere Altra has. Starting all would take minutes."""
+    files = installed(uefi.grub_files(CUSTOM, line=f"{LINE} maxcpus=1"))
+    with Uefi(cores=80, gic=3).boot(disk_with(files)) as linux:
+        assert "cores 80" in linux.boot_log
+        linux.set_online(79, True)
+        monitor.check_counting(linux, 2)
+
+
 def test_as_a_driver_of_systemd_boot():
     files = installed(uefi.systemd_boot_files(LINE), "--access", "read", "--quiet")
     with Uefi(cores=2).boot(disk_with(files)) as linux:
@@ -181,8 +190,19 @@ def test_a_hang_under_try_is_undone_by_the_next_start(edk2):
         check_no_monitor(linux, 1)
 
 
-def test_a_damaged_file_declines():
-    damaged = with_a_monitor_that_hangs(image("uefi"), mend_checksums=False)
+def with_a_damaged_block(program):
+    file = bytearray(program.read_bytes())
+    file[file.index(b"\x7fPMUBOOT") + 40] ^= 1
+    return bytes(file)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [with_a_damaged_block, lambda program: with_a_monitor_that_hangs(program, False)],
+    ids=["block", "monitor"],
+)
+def test_a_damaged_file_declines(damage):
+    damaged = damage(image("uefi"))
     with U_BOOT.start(Disk({**grub(CHAINLOAD + "echo GRUB goes on"), PROGRAM: damaged})) as qemu:
         qemu.expect("pmuboot: pmuboot.efi is damaged")
         qemu.expect("GRUB goes on")

@@ -18,6 +18,7 @@ from .virt import Virt
 
 DISK = "${devtype} ${devnum}:${distro_bootpart}"
 ONE_CORE = Virt(cores=1)
+START = {"u-boot": "run bootcmd_virtio0", "u-boot-trixie": "bootflow scan -b virtio"}
 QUOTED = '"${devtype}" "${devnum}"'
 
 
@@ -117,6 +118,9 @@ def compile_script(folder: Path, text: str) -> None:
 class ScriptSystem:
     """A Debian system of one of the KINDS, with no kernel yet."""
 
+    u_boot = "u-boot"
+    """Or Debian 13's, "u-boot-trixie"."""
+
     def __init__(self, path: Path, kind: str, virt: Virt = ONE_CORE) -> None:
         self.is_flash_kernel, self.virt = kind == "flash-kernel", virt
         self.root = DebianRoot(path, *["flash-kernel"] * self.is_flash_kernel)
@@ -167,11 +171,11 @@ class ScriptSystem:
         run("sh", "-c", '/sbin/sfdisk "$0" <"$1"', disk, file_with(b"2048,,L,*\n"))
         run("/sbin/mke2fs", "-qt", "ext4", "-E", "offset=1048576", "-d", staged, disk, "200M")
         shutil.rmtree(staged)
-        firmware = ["-bios", fetched("u-boot/qemu_arm64/u-boot.bin")]
+        firmware = ["-bios", fetched(f"{self.u_boot}/qemu_arm64/u-boot.bin")]
         qemu = self.virt.start(*firmware, "-drive", f"if=virtio,format=raw,file={disk}")
         variables = {"fdt_addr_r": "0x48000000", "fdtfile": "board.dtb"} | environment
         settings = "".join(f"setenv {name} {value}; " for name, value in variables.items())
-        return u_boot.boot(qemu, f"{settings}run bootcmd_virtio0")
+        return u_boot.boot(qemu, f"{settings}{START[self.u_boot]}")
 
     def boots(self, **environment: str) -> tuple[str, bool] | None:
         """The version of the stand-in kernel that starts, and whether it runs at EL1."""
