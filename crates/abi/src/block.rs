@@ -85,9 +85,6 @@ pub struct Extent {
     pub resident_bytes: u32,
 }
 
-/// [`Extent`], by its former name.
-pub type Firmware = Extent;
-
 impl Extent {
     /// Leading bytes that the CRC leaves out: an arm64 Image header's size field depends on the kernel carried.
     pub const UNCHECKED: usize = 24;
