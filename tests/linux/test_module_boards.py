@@ -95,7 +95,7 @@ def test_on_an_arm11_nothing_touches_an_armv7_register():
     with boot_pi(PI_ZERO, ARMEL, tree) as linux:
         (core,) = doctor(linux)["cores"]
         assert (core["core"], core["readable"]) == ("ARM1176", False)
-        assert "--board rpi1" in core["remedy"]
+        assert "modprobe" in core["remedy"]
         assert "0x07" in linux.check("pmuctl events | grep -w INST_RETIRED")
 
         linux.check("insmod /pmuboot.ko")
@@ -112,7 +112,7 @@ def test_on_a_pi_3_with_no_uid_in_memory_the_module_makes_no_smc():
     tree.remove("/soc/serial@7e201000/bluetooth")
     with boot_pi(("-M", PI_3.machine, *ONE_THREAD), ARM64, tree, NO_DRIVER) as linux:
         assert linux.probe() == ["fault"] * 4
-        assert "--board rpi3" in doctor(linux)["cores"][0]["remedy"]
+        assert "modprobe" in doctor(linux)["cores"][0]["remedy"]
         assert linux.check(f"insmod /pmuboot.ko; cat {SYSFS}/backend") == "module"
         # With doctor's lasting remedy on the command line, nothing can close the cores again.
         linux.check("[ ! -e /proc/sys/kernel/perf_user_access ]")

@@ -14,6 +14,7 @@ use pmuboot_boards::Board;
 use pmuboot_boards::stage::Overlay;
 use pmuboot_image::files;
 
+use self::mlo::FAT_MOUNTS;
 use super::extlinux;
 use super::script::file::SCRIPT;
 use crate::chain::{Chain, Layout, Outcome, Update};
@@ -21,9 +22,6 @@ use crate::folder::Folder;
 use crate::job::{Job, Site};
 use crate::plan::Plan;
 use crate::record::Record;
-
-/// Where systems mount a FAT partition that comes before the one with `/boot`.
-const FAT_MOUNTS: [&str; 2] = ["/boot/firmware", "/boot/uboot"];
 
 pub struct Ti;
 

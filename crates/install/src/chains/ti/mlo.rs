@@ -11,11 +11,12 @@ use pmuboot_image::ti::{original_crc, wrap_in};
 use pmuboot_image::uboot::application::Application;
 use pmuboot_image::uboot::check_container;
 
-use super::FAT_MOUNTS;
 use crate::folder::Folder;
 use crate::job::{Job, Site, has, is_u_boot};
 use crate::plan::Plan;
 
+/// Where systems mount a FAT partition that comes before the one with `/boot`.
+pub const FAT_MOUNTS: [&str; 2] = ["/boot/firmware", "/boot/uboot"];
 const U_BOOT: &str = "u-boot.img";
 /// What StarterWare's MLO loads.
 const APPLICATION: &str = "app";
