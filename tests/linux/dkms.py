@@ -62,7 +62,7 @@ class System:
         """)
 
     def modules(self):
-        """For each kernel whose modprobe would find the module, the kernel that it was built for."""
+        """For each kernel that has the module, the kernel that it was built for."""
         found = self.sh("""
             for name in $(ls /lib/modules); do
                 ! magic=$(modinfo -k $name -F vermagic pmuboot) || echo $name ${magic%% *}
