@@ -11,7 +11,7 @@ use pmuboot_system::System;
 use crate::chains::LAYOUTS;
 use crate::chains::pi::{self, Started};
 use crate::error::{Instead, Refusal};
-use crate::job::Site;
+use crate::job::{Site, admit_machine};
 use crate::{effects, sites};
 
 /// How pmuboot gets into a machine's boot chain.
@@ -99,6 +99,7 @@ fn behind_boot_loader(system: &System) -> Result<Option<Site<'_>>> {
         return sites::find(&armv8_el2::BOARD, system);
     }
     let board = pmuboot_boards::find("uefi").context("there is no board for UEFI")?;
+    admit_machine(board, system)?;
     sites::locate(board, None, Some(system)).map(Some)
 }
 

@@ -22,12 +22,12 @@ pub enum Content {
 
 /// Makes a file, together with the folders that it lacks: a kill leaves either all of them, or a temporary name.
 pub fn create(path: &Path, content: &Content) -> Result<()> {
+    let top = path.ancestors().take(missing_folders(path) + 1).last().unwrap_or(path);
+    if let (Content::Data(bytes), true) = (content, top == path) {
+        return files::write(path, bytes);
+    }
     let create = || -> Result<()> {
-        let top = path.ancestors().take(missing_folders(path) + 1).last().unwrap_or(path);
         let home = top.parent().context("it is not a file name")?;
-        if let (Content::Data(bytes), true) = (content, top == path) {
-            return files::write(path, bytes);
-        }
         let stage = files::temporary().tempdir_in(home)?;
         let staged = |path: &Path| path.strip_prefix(home).map(|rest| stage.path().join(rest));
         let file = staged(path)?;

@@ -13,7 +13,7 @@ use pmuboot_system::firmware::Image;
 
 use crate::chain::{Chain, Outcome, Upkeep};
 use crate::chains::CHAINS;
-use crate::error::Error;
+use crate::error::{Error, is_io};
 use crate::job::{Job, Site};
 use crate::plan::Plan;
 use crate::record::{Entry, Record};
@@ -219,8 +219,7 @@ fn to_uninstall(target: Target) -> Result<Vec<Site>> {
         };
         for path in paths {
             let site = sites::open(board, &path, target.system)?;
-            let is_laid_out =
-                sites::chain_at(&site).map_or_else(|error| crate::error::is_io(&error), |_| true);
+            let is_laid_out = sites::chain_at(&site).map_or_else(|error| is_io(&error), |_| true);
             if is_laid_out || Record::path(&site.folder, board)?.is_file() {
                 found.push(site);
             }

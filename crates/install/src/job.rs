@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use pmuboot_boards::Board;
+use pmuboot_boards::monitor::Handoff;
 use pmuboot_image::firmware::Firmware;
 use pmuboot_system::{Root, System};
 
@@ -53,21 +54,32 @@ impl Site<'_> {
 
     /// Refuses a machine on which the board's EL2 monitor could only step aside.
     pub fn admit_at_el2(&self) -> Result<()> {
-        let Some(system) = self.system else { return Ok(()) };
-        ensure!(
-            system.is_virtual != Some(true),
-            "this is a virtual machine, which has no EL2 for the monitor"
-        );
-        ensure!(
-            !system.kernel.is_32_bit(),
-            "this machine runs a 32-bit kernel, and the monitor takes a 64-bit one"
-        );
-        if let (Some(cores), Some(monitor)) = (system.cores, self.board.monitor()) {
-            let limit = monitor.cores;
-            ensure!(cores <= limit, "this machine has {cores} cores, and the monitor takes {limit}");
-        }
-        Ok(())
+        self.system.map_or(Ok(()), |system| admit_machine(self.board, system))
     }
+}
+
+/// As [`Site::admit_at_el2`]. It reads no boot folder, so any user can be told this much.
+pub fn admit_machine(board: &Board, system: &System) -> Result<()> {
+    let Some(monitor) = board.monitor() else { return Ok(()) };
+    ensure!(system.is_virtual != Some(true), "this is a virtual machine, which has no EL2 for the monitor");
+    ensure!(
+        !system.kernel.is_32_bit(),
+        "this machine runs a 32-bit kernel, and the monitor takes a 64-bit one"
+    );
+    if let Some(cores) = system.cores.filter(|cores| *cores > monitor.cores) {
+        bail!("this machine has {cores} cores, and the monitor takes {}", monitor.cores);
+    }
+    if let Handoff::Efi = monitor.handoff {
+        ensure!(
+            !system.firmware.uefi.is_some_and(|uefi| uefi.secure_boot),
+            "Secure Boot is on, so the firmware would skip pmuboot.efi, which is not signed"
+        );
+        ensure!(
+            system.root.line("/sys/firmware/efi/fw_platform_size").is_none_or(|bits| bits != "32"),
+            "this machine's UEFI is 32-bit, and pmuboot.efi is not"
+        );
+    }
+    Ok(())
 }
 
 impl Job<'_> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, fs};
 
 use anyhow::Result;
@@ -85,8 +86,7 @@ impl Plan {
         if old != new {
             let [before, after] = texts.each_ref().map(|text| String::from_utf8_lossy(text));
             // Past this time the diff is still right, and only longer than it need be.
-            let diff =
-                TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
+            let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);
             let diff = diff.unified_diff().context_radius(2).to_string();
             self.changes.push(Change::Edit { path, old, new, diff });
         }

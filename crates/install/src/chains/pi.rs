@@ -20,6 +20,7 @@ use self::lines::{CONFIG, Lines};
 use self::section::NO_AUTO_INITRAMFS;
 use self::start::Card;
 use crate::chain::{Chain, Layout, Outcome, Update};
+use crate::error::refuse;
 use crate::folder::{self, Folder};
 use crate::job::{Job, Site};
 use crate::plan::Plan;
@@ -164,10 +165,7 @@ fn wrap_kernels(job: &Job, lines: &Lines, cards: &[Card], plan: &mut Plan) -> Re
 fn try_a_copy(job: &Job, lines: &Lines, cards: &[Card], plan: &mut Plan) -> Result<Outcome> {
     let (card, copy) = (&cards[0], &lines.section.kernel);
     let [(way, kernel)] = card.kernels()[..] else {
-        crate::error::refuse!(
-            Lasting,
-            "this card chooses among several kernels as it boots, and a trial has one"
-        );
+        refuse!(Lasting, "this card chooses among several kernels as it boots, and a trial has one");
     };
     let wrapped = job.wrap(pmuboot_image::kernel::read(&kernel.path)?, &kernel.path)?;
     fitness::check_wrapped(card, &wrapped)?;

@@ -5,6 +5,8 @@ mod program;
 mod sys_prep;
 mod systemd_boot;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
 use pmuboot_abi::block::Mode;
 use pmuboot_abi::handover::efi::TRY_MARKER;
@@ -46,16 +48,6 @@ impl Layout for Uefi {
     }
 
     fn admit(&self, site: &Site, _share: bool) -> Result<()> {
-        if let Some(system) = site.system {
-            ensure!(
-                !system.firmware.uefi.is_some_and(|uefi| uefi.secure_boot),
-                "Secure Boot is on, so the firmware would skip pmuboot.efi, which is not signed"
-            );
-            ensure!(
-                system.root.line("/sys/firmware/efi/fw_platform_size").is_none_or(|bits| bits != "32"),
-                "this machine's UEFI is 32-bit, and pmuboot.efi is not"
-            );
-        }
         site.admit_at_el2()?;
         starters(site).map(drop)
     }
@@ -67,7 +59,7 @@ impl Layout for Uefi {
 
 /// What starts the program.
 struct Starters {
-    grubs: Vec<std::path::PathBuf>,
+    grubs: Vec<PathBuf>,
     systemd_boot: bool,
     sys_prep: Option<sys_prep::Partition>,
 }
