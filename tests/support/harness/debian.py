@@ -1,17 +1,18 @@
 """A small Debian 12 system for arm64 that boots by shim and GRUB, with dpkg, apt and kernel hooks.
 
 Emulation is slow, so the host unpacks the packages and enters them in dpkg's database. The system
-itself then configures those that have to do with booting. Its init is a script.
+itself then configures those that have to do with booting. Its init is a script, or systemd.
 """
 
 import re
 import shutil
 from pathlib import Path
 
-from .assets import ROOT, TARGET, fetched, guest, scratch
+from .assets import ROOT, TARGET, fetched, guest, scratch, shipped
+from .cards import fill
 from .commands import run
 from .linux import Linux, command_line
-from .uefi import Disk, Uefi
+from .uefi import Disk, Uefi, grub_files
 from .virt import Virt
 
 NVME = "nvme,serial=debian"
@@ -28,6 +29,15 @@ _FILES = {
     "etc/dpkg/dpkg.cfg.d/quick": "force-unsafe-io\n",
     "var/lib/dpkg/info/format": "1\n",
 }
+
+
+_CONSOLE = f"""[Service]
+ExecStartPre=/bin/mount {_DEVICE}p1 /boot/firmware
+ExecStart=/sbin/init
+StandardInput=tty
+TimeoutStartSec=infinity
+"""
+_UNWANTED = ["getty.target", "serial-getty@.service", "ldconfig.service"]
 
 
 def _unpack(package: Path, root: Path) -> str:
@@ -105,6 +115,30 @@ def fresh_system(*packages: Path) -> Disk:
     disk.add({"new/probe": guest("linux/probe-arm64")})
     disk.add({f"new/{package.name}": package for package in packages})
     return disk
+
+
+def with_systemd() -> Disk:
+    """The system unconfigured, with `pmuboot`, and with systemd as its init.
+
+    GRUB reads no custom.cfg. The system partition is mounted at /boot/firmware.
+    """
+    root, file_system = _root_folder(), scratch("root.ext4")
+    shutil.rmtree(root / "root/upgrade")
+    (kernel,) = root.glob("boot/vmlinuz-*")
+    run("/sbin/depmod", "-b", root, kernel.name.removeprefix("vmlinuz-"))
+    for program in shipped("aarch64/pmuboot"), guest("linux/probe-arm64"):
+        shutil.copy(program, root / "usr/bin" / program.name.removesuffix("-arm64"))
+    units = "etc/systemd/system"
+    fill(root, {"etc/fstab": b"", "etc/machine-id": b"1" * 32 + b"\n"})
+    fill(root, {f"{units}/console.service": _CONSOLE.encode()})
+    fill(root, {f"{units}/multi-user.target.d/console.conf": b"[Unit]\nWants=console.service\n"})
+    # An empty unit is masked.
+    fill(root, {f"{units}/{name}": b"" for name in _UNWANTED})
+    (root / "boot/firmware").mkdir()
+    run("/sbin/mke2fs", "-q", "-t", "ext4", "-d", root, file_system, "1G")
+    init = "init=/lib/systemd/systemd systemd.unit=multi-user.target systemd.show_status=no"
+    line = command_line(extra=f"root={_DEVICE}p2 rw rootwait nokaslr {init}")
+    return Disk({**grub_files("", line=line), "vmlinuz": kernel, "initrd": b""}, file_system)
 
 
 def boot(disk: Disk) -> Linux:

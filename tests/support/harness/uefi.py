@@ -58,6 +58,10 @@ class Disk:
         for top in folder_of(files).iterdir():
             self._mtool("mcopy", "-s", "-o", top, "::")
 
+    def text(self, name: str) -> str:
+        """A file on the system partition."""
+        return self._mtool("mtype", f"::{name}")
+
     def names(self) -> set[str]:
         """Every file on the system partition."""
         lines = self._mtool("mdir", "-b", "-/", "::").splitlines()
@@ -76,6 +80,8 @@ class Uefi:
     gic: int = 2
     el2: bool = True
     memory: str = "512M"
+    reboot: bool = False
+    """A reset starts the machine again, with the variables that it has written."""
 
     def start(self, disk: Disk, device: str = "virtio-blk-pci,romfile=") -> Qemu:
         machine = f"virt,gic-version={self.gic},virtualization={'on' if self.el2 else 'off'}"
@@ -91,7 +97,7 @@ class Uefi:
         else:
             arguments += ["-bios", fetched("u-boot/qemu_arm64/u-boot.bin")]
         # Debian 13's EDK2 is for cores that Debian 12's QEMU does not have.
-        return Qemu(*arguments, backports=self.edk2 == "trixie")
+        return Qemu(*arguments, backports=self.edk2 == "trixie", reboot=self.reboot)
 
     def boot(self, disk: Disk) -> Linux:
         return Linux(self.start(disk))

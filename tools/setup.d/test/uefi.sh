@@ -48,7 +48,8 @@ debian_packages() {
     mkdir base upgrade
     use_archive bookworm arm64
     mapfile -t packages < <(apt-get "${APT[@]}" --simulate --no-install-recommends install '?essential' \
-        usr-is-merged mawk apt mount tiny-initramfs linux-image-cloud-arm64 grub-efi-arm64 shim-signed |
+        usr-is-merged mawk apt mount tiny-initramfs linux-image-cloud-arm64 grub-efi-arm64 shim-signed \
+        systemd efibootmgr |
         awk '$1 == "Inst" { print $2 }')
     (cd base && logged archive apt-get "${APT[@]}" download "${packages[@]}")
     use_archive bookworm-backports arm64
