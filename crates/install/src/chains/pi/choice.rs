@@ -59,6 +59,6 @@ fn own_group(site: &Site, models: &Pi) -> Result<Option<&'static Group>> {
     if !compatibles.iter().any(|name| site.board.compatibles.contains(&name.as_str())) {
         return Ok(None);
     }
-    let group = models.group_of(&compatibles);
+    let group = models.group_of(compatibles);
     group.map(Some).with_context(|| format!("config.txt has no filter for {} alone", compatibles[0]))
 }
