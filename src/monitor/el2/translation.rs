@@ -31,7 +31,7 @@ zeroed! {
 /// Where that crosses a table's reach, the two parts take different entries of the next, and so can share it.
 pub fn map(addresses: Range<usize>) {
     for page in addresses.start / PAGE_BYTES..addresses.end.div_ceil(PAGE_BYTES) {
-        let (mut index, mut descriptor) = (page, page * PAGE_BYTES | PAGE);
+        let (mut index, mut descriptor) = (page, (page * PAGE_BYTES) | PAGE);
         for table in TABLES.0.iter().rev() {
             table[index % ENTRIES].set(descriptor);
             (index, descriptor) = (index / ENTRIES, table.as_ptr().addr() | TABLE);
