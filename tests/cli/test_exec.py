@@ -6,22 +6,29 @@ import os
 import shutil
 import subprocess
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.assets import ROOT, file_with, scratch, shipped
+from harness.assets import ARM64_BACKPORTS, ROOT, fetched, file_with, scratch, shipped
 from harness.commands import TIMEOUT, run
+from harness.exec import ARM64, ARMHF, GUESTS, cc, on_path
 from harness.images import refusal, tiny_kernel
 
-ARM64, ARMHF = "aarch64-linux-gnu", "arm-linux-gnueabihf"
-SUBJECT = ROOT / "tests/support/guests/exec/subject.c"
+SUBJECT = GUESTS / "subject.c"
 ARGUMENTS = [b"", b"a b", b"--", b"--help", b"--cpu", b"'\"$*\\", b"x=\n\xff", b"y" * 5000]
 INPUT = bytes(range(256))
-
-
-def cc(triplet, output, *arguments):
-    run(f"{triplet}-gcc", "-O1", "-Wall", "-Wextra", "-Werror", "-o", output, *arguments)
-    return output
+HWCAP2_CRC32 = 1 << 4
+HWCAPS = {
+    "aes": 3,
+    "pmull": 4,
+    "sha1": 5,
+    "sha2": 6,
+    "crc32": 7,
+    "atomics": 8,
+    "sha512": 21,
+    "sve": 22,
+}
 
 
 @functools.cache
@@ -45,9 +52,9 @@ def with_libraries(triplet):
 
 
 class Ran:
-    def __init__(self, *arguments, **how):
+    def __init__(self, *arguments, command=None, **how):
         how = how if "input" in how else {"stdin": subprocess.DEVNULL, **how}
-        command = [shipped("pmuboot"), "exec", *arguments]
+        command = [*(command or [shipped("pmuboot")]), "exec", *arguments]
         done = subprocess.run(command, capture_output=True, timeout=TIMEOUT, check=False, **how)
         self.status, self.stdout, self.stderr = done.returncode, done.stdout, done.stderr
         self.all = defaultdict(list)
@@ -93,7 +100,7 @@ def test_counts_are_exact(ran):
 
 def test_a_second_run_is_the_same_to_the_byte(ran, folder):
     assert start_static(folder, UNRELATED="x" * 999).stdout == ran.stdout
-    assert len(ran["random"]) == 16
+    assert [len(bytes.fromhex(word)) for word in ran.all["random"]] == [8, 8, 16]
 
 
 def test_it_is_unprivileged(ran):
@@ -113,11 +120,12 @@ def test_it_sees_only_what_it_was_given(ran, folder):
     names = [variable.split("=")[0] for variable in ran.all["variable"]]
     assert names == ["HOME", "PATH", "STATUS", "SUBJECT"]
     assert (ran["folder"], ran["copied"], ran["not_copied"]) == (str(folder), "01", "")
-    assert ran["can_write"] == "1" and not (folder / "new").exists()
+    assert ran["can_write"] == "1"
 
 
 def test_a_dynamic_armhf_program_with_libraries_of_its_own():
-    ran = Ran("--env", "SUBJECT=counts", with_libraries(ARMHF))
+    ran = Ran("--cpu", "rpi3", "--env", "SUBJECT=counts features", with_libraries(ARMHF))
+    assert int(ran["hwcap2"], 16) == HWCAP2_CRC32
     assert (ran.status, ran.stderr, ran["answer"], ran["thread"]) == (0, b"", "42", "ended")
     ran.assert_counts_exactly()
 
@@ -133,8 +141,9 @@ def test_an_armhf_program_on_a_32_bit_core():
     ran.assert_counts_exactly()
 
 
-def test_a_dynamic_program_reads_a_pipe_and_its_output_comes_once():
-    ran = Ran("--env", "SUBJECT=input", subject(ARM64), input=INPUT)
+@pytest.mark.parametrize("way", ["input", "epoll input", "glance input"])
+def test_a_dynamic_program_reads_a_pipe_and_its_output_comes_once(way):
+    ran = Ran("--env", f"SUBJECT={way}", subject(ARM64), input=INPUT)
     assert (ran.status, ran.stderr, ran["thread"], ran["input"]) == (0, b"", "ended", INPUT.hex())
 
 
@@ -173,6 +182,110 @@ def test_it_is_cargos_runner_and_pmuctl_counts_a_whole_program_under_it():
     count = json.loads(done.stdout)["results"][-1]
     # pmuctl's own part in starting a command is counted too.
     assert count["name"] == "INST_RETIRED:u" and 100_004 <= count["min"] == count["max"] < 130_000
+
+
+def test_a_program_that_glances_at_a_silent_pipe_finds_it_empty():
+    reader, writer = os.pipe()
+    with open(reader) as stdin, open(writer):
+        ran = Ran("--env", "SUBJECT=glance input", subject(ARM64), stdin=stdin)
+    assert (ran.status, ran["input"]) == (0, "none")
+
+
+def test_random_bytes_follow_the_seed_alone(ran, tmp_path):
+    """Not the folder, the files, the program or the core."""
+    for number in range(300):
+        (tmp_path / str(number)).write_text("x")
+    other = Ran("--copy", ".", "--cpu", "rpi3", subject(ARM64, "-static", "-O2"), cwd=tmp_path)
+    assert other.all["random"] == ran.all["random"]
+    assert not {*Ran("--seed", "2", subject(ARM64, "-static")).all["random"]} & {*ran.all["random"]}
+
+
+def features(*options):
+    ran = Ran(*options, "--env", "SUBJECT=features", subject(ARM64))
+    hwcap = int(ran["hwcap"], 16)
+    return {name for name, bit in HWCAPS.items() if hwcap >> bit & 1}, int(ran["isar0"], 16)
+
+
+def test_a_pi_has_no_cryptographic_extension():
+    assert features() == ({"aes", "pmull", "sha1", "sha2", "crc32"}, 0x11120)
+    assert features("--cpu", "rpi3") == ({"crc32"}, 0x10000)
+
+
+def test_features_are_hidden_one_by_one_from_another_kernel():
+    hidden = ["--without", "PMULL,sha512", "--without", "atomics,sve"]
+    shown, isar0 = features("--cpu", "max", "--kernel", ARM64_BACKPORTS.image, *hidden)
+    assert (shown, isar0 & 0xFFFFFF) == ({"aes", "sha1", "sha2", "crc32"}, 0x11110)
+
+
+def test_it_has_a_loopback_and_terminals():
+    ran = Ran("--env", "SUBJECT=services", subject(ARM64))
+    assert (ran["localhost"], ran["own_name"], ran["terminal"]) == ("1", "1", "1")
+
+
+@pytest.mark.parametrize("counting", [[], ["--count"]])
+def test_what_it_writes_is_brought_back_or_named(tmp_path, counting):
+    results = tmp_path / "results"
+    results.mkdir()
+    for name in "kept", "changed":
+        (results / name).write_text("A")
+    before = (results / "kept").stat()
+    options = [*counting, "--env", "SUBJECT=writes", "--copy-back", "results"]
+    ran = Ran(*options, subject(ARM64), cwd=tmp_path)
+    assert (ran.status, ran["kept"]) == (0, "41")
+    assert {(results / name).read_text() for name in ("new/file", "changed", "link")} == {"written"}
+    assert (results / "link").is_symlink() and (results / "kept").stat().st_ino == before.st_ino
+    assert b"wrote lost, /tmp/lost, which only --copy-back" in ran.stderr
+    assert os.listdir(tmp_path) == ["results"]
+
+
+def test_a_real_folder_is_copied_with_its_links_and_its_programs_libraries(tmp_path):
+    tree, odd = tmp_path / "tree", os.fsdecode(b"caf\xe9")
+    (tree / "many").mkdir(parents=True)
+    (tmp_path / "cwd").mkdir()
+    for number in range(5000):
+        (tree / "many" / str(number)).write_text("x")
+    (tree / odd).write_text("A")
+    (tmp_path / "outside").write_text("B")
+    links = {"self": ".", "up": "..", "loop": "loop", "dangling": "/no", "null": "/dev/null"}
+    for name, target in {**links, "in": tree / odd, "out": "../outside"}.items():
+        (tree / name).symlink_to(target)
+    os.mkfifo(tree / "pipe")
+    shutil.copy(with_libraries(ARM64), tree / "needs-what-is-missing")
+    for triplet in ARM64, ARMHF:
+        cc(
+            triplet,
+            tree / triplet,
+            "-xc",
+            file_with(b'#include <stdio.h>\nint main() { puts("ran=1"); }'),
+        )
+    used = [f"../tree/{name}" for name in (f"self/self/{odd}", "in", "out", "null", ARM64, ARMHF)]
+    options = ["--count", "--env", "SUBJECT=uses", "--copy", "../tree", subject(ARM64, "-static")]
+    command = ["prlimit", "--as=4000000000", shipped("pmuboot")]
+    ran = Ran(*options, *used, cwd=tmp_path / "cwd", command=command)
+    assert (ran.status, ran.all["file"], ran.all["ran"]) == (0, ["41", "41", "42", ""], ["1", "1"])
+
+
+def test_the_saved_machine_is_only_a_cache(ran, folder, tmp_path):
+    """Made twice at once, damaged, or with nowhere to keep it: even the kernel's counts stay."""
+    with ThreadPoolExecutor() as pool:
+        both = pool.map(lambda _: start_static(folder, PMUBOOT_CACHE=str(tmp_path)), range(2))
+        assert [each.stdout for each in both] == [ran.stdout] * 2
+    (saved,) = (tmp_path / "saved-machines").iterdir()
+    made = saved.stat().st_ino
+    assert start_static(folder, PMUBOOT_CACHE=str(tmp_path)).stdout == ran.stdout
+    assert saved.stat().st_ino == made
+    with saved.open("r+b") as file:
+        file.seek(1 << 20)
+        file.write(b"damaged")
+    assert start_static(folder, PMUBOOT_CACHE=str(tmp_path)).stdout == ran.stdout
+    assert saved.stat().st_ino != made
+    assert start_static(folder, PMUBOOT_CACHE="/dev/null").stdout == ran.stdout
+
+
+def test_the_clock_ticks_on_under_debian_13s_qemu_with_the_kernel_at_el2():
+    """Its timer is one that QEMU does not save."""
+    options = ["--cpu", "rpi5", "--env", "SUBJECT=counts"]
+    Ran(*options, subject(ARM64), env=on_path(fetched("qemu-trixie"))).assert_counts_exactly()
 
 
 def without(name):
@@ -214,11 +327,6 @@ def test_what_cannot_be_run_is_named(cause):
     assert cause in refusal(125, "exec", *NOT_RUN[cause]())
 
 
-def test_a_folder_that_holds_itself_is_refused(tmp_path):
-    (tmp_path / "again").symlink_to(".")
-    assert "symbolic links" in refusal(125, "exec", "--copy", tmp_path, subject(ARM64))
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -226,6 +334,11 @@ def test_a_folder_that_holds_itself_is_refused(tmp_path):
         ("--event cache-misses", "QEMU does not count L1D_CACHE_REFILL"),
         ("--env =1", "names no variable"),
         ("--board rpi3", "unexpected argument"),
+        ("--without aes,wings", "possible values: aes"),
+        ("--limit 3", "--baseline"),
+        ("--baseline /no.json", "/no.json"),
+        (f"--baseline {SUBJECT}", "subject.c"),
+        ("--json /no/counts.json", "cannot write /no/counts.json"),
     ],
 )
 def test_a_wrong_call_is_named(options, cause):

@@ -1,4 +1,5 @@
-//! Builds every board's firmware and the programs that `run` and `exec` boot, for the command to embed.
+//! Builds every board's firmware and the programs that `run` and `exec` boot, and QEMU's plugin, for the command
+//! to embed.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ fn main() -> ExitCode {
 }
 
 fn embed() -> Result<()> {
-    for source in SOURCES.iter().chain(&["linux/demo"]) {
+    for source in SOURCES.iter().chain(&["linux/demo", "crates/profile"]) {
         println!("cargo::rerun-if-changed={}", workspace().join(source).display());
     }
     println!("cargo::rerun-if-env-changed=PMUBOOT_FIRMWARE_DIR");
@@ -41,13 +42,32 @@ fn embed() -> Result<()> {
     fs::write(out.join("firmware.rs"), format!("&[\n{table}]\n"))?;
 
     guest_programs(Core::CortexA53, "arm64", &dir, &out)?;
-    guest_programs(Core::CortexA15, "armhf", &dir, &out)
+    guest_programs(Core::CortexA15, "armhf", &dir, &out)?;
+    plugin(&dir, &out)
+}
+
+/// A shared library for the machine that this command is built for, even if the command is static.
+fn plugin(dir: &Path, out: &Path) -> Result<()> {
+    let target = env::var("TARGET")?;
+    let mut cargo = cross_cargo("rustc", &target, dir)?;
+    cargo.args(["--package=pmuboot-profile", "--features=plugin", "--lib", "--crate-type=cdylib"]);
+    cargo.args(["--", "-Copt-level=3", "-Cstrip=symbols"]);
+    // The command's own linker, whether cargo's configuration names it or RUSTFLAGS does.
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let in_flags =
+        flags.rsplit('\x1f').find_map(|flag| flag.trim_start_matches("-C").strip_prefix("linker="));
+    let linker = in_flags.map(String::from).or(env::var("RUSTC_LINKER").ok());
+    cargo.args(linker.map(|linker| format!("-Clinker={linker}")));
+    ensure!(cargo.status()?.success(), "cargo failed on QEMU's plugin for {target}");
+    fs::copy(dir.join(target).join("firmware/libpmuboot_profile.so"), out.join("plugin.so"))?;
+    Ok(())
 }
 
 fn guest_programs(core: Core, arch: &str, dir: &Path, out: &Path) -> Result<()> {
-    for program in ["demo", "supervisor"] {
+    // `exec` looks up where in the supervisor to save the machine.
+    for (program, strip) in [("demo", "-Cstrip=symbols"), ("supervisor", "-Cstrip=debuginfo")] {
         let mut cargo = cross_cargo("rustc", core.target(), dir)?;
-        cargo.args(["--package=pmuboot-demo", "--features=bare", "--bin", program, "--", "-Cstrip=symbols"]);
+        cargo.args(["--package=pmuboot-demo", "--features=bare", "--bin", program, "--", strip]);
         ensure!(cargo.status()?.success(), "cargo failed on the {program} for {}", core.target());
         fs::copy(
             dir.join(core.target()).join("firmware").join(program),

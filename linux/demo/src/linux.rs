@@ -2,8 +2,10 @@
 
 mod call;
 pub mod file;
+pub mod intercept;
 pub mod process;
 pub mod system;
+pub mod tree;
 
 pub use call::{Errno, Result};
 

@@ -11,12 +11,14 @@ pub enum Kind {
     Stdout,
     /// Its standard error.
     Stderr,
-    /// Its `wait` status, as a little-endian `u32`.
+    /// Its `wait` status, then the length of the records in the window, each as a little-endian `u32`.
     Ended,
-    /// The error of `execve`, likewise.
+    /// The error of `execve`, as one such number.
     NotStarted,
     /// It reads standard input, which the host has not given.
     WantsInput,
+    /// The saved machine runs.
+    Resumed,
 }
 
 /// What goes before a body of `length` bytes.
@@ -27,6 +29,6 @@ pub fn start(kind: Kind, length: u16) -> [u8; 4] {
 
 /// The kind and the body's length, from what follows the mark.
 pub fn parse([kind, low, high]: [u8; 3]) -> Option<(Kind, u16)> {
-    let kinds = [Kind::Stdout, Kind::Stderr, Kind::Ended, Kind::NotStarted, Kind::WantsInput];
+    let kinds = [Kind::Stdout, Kind::Stderr, Kind::Ended, Kind::NotStarted, Kind::WantsInput, Kind::Resumed];
     Some((kinds.into_iter().find(|&known| known as u8 == kind)?, u16::from_le_bytes([low, high])))
 }

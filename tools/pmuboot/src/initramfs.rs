@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use cpio::NewcBuilder;
 use pmuboot_demo::NOBODY;
-use pmuboot_image::files::{IMAGE_LIMIT, MIB};
 
 /// One of the programs in linux/demo, as built for a core.
 macro_rules! guest_program {
@@ -26,8 +25,6 @@ pub(crate) use guest_program;
 pub struct Initramfs {
     /// In this order a folder comes before what it holds.
     entries: BTreeMap<PathBuf, Entry>,
-    /// The content of all files.
-    pub bytes: u64,
 }
 
 enum Entry {
@@ -38,11 +35,8 @@ enum Entry {
 }
 
 impl Initramfs {
-    pub fn file(&mut self, path: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
-        self.bytes += content.len() as u64;
-        ensure!(self.bytes <= IMAGE_LIMIT, "the machine's files may take {} MiB in all", IMAGE_LIMIT / MIB);
+    pub fn file(&mut self, path: impl AsRef<Path>, content: Vec<u8>) {
         self.insert(path.as_ref(), Entry::File(content));
-        Ok(())
     }
 
     pub fn folder(&mut self, path: impl AsRef<Path>) {
@@ -53,29 +47,23 @@ impl Initramfs {
         self.insert(path.as_ref(), Entry::Link(target));
     }
 
-    pub fn character_device(&mut self, path: &str, major: u32, minor: u32) {
+    pub fn character_device(&mut self, path: impl AsRef<Path>, major: u32, minor: u32) {
         self.insert(path.as_ref(), Entry::Device { major, minor });
     }
 
     /// Adds an entry, and every folder that its path leads through.
     fn insert(&mut self, path: &Path, entry: Entry) {
-        let mut place = PathBuf::new();
-        for component in path.components() {
-            self.entries.entry(place.clone()).or_insert(Entry::Folder);
-            match component {
-                Component::Normal(name) => place.push(name),
-                Component::ParentDir => drop(place.pop()),
-                Component::Prefix(_) | Component::RootDir | Component::CurDir => {}
-            }
+        for folder in path.ancestors().skip(1) {
+            self.entries.entry(folder.into()).or_insert(Entry::Folder);
         }
-        self.entries.insert(place, entry);
+        self.entries.insert(path.into(), entry);
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut archive = Vec::new();
         for (path, entry) in &self.entries {
-            let name = path.to_str().with_context(|| format!("the name {} is not UTF-8", path.display()))?;
-            let header = NewcBuilder::new(if name.is_empty() { "." } else { name }).uid(NOBODY).gid(NOBODY);
+            let name = path.strip_prefix("/")?.to_string_lossy();
+            let header = NewcBuilder::new(if name.is_empty() { "." } else { &name }).uid(NOBODY).gid(NOBODY);
             let (header, content) = match entry {
                 Entry::Folder => (header.mode(0o040_755), &[][..]),
                 Entry::File(content) => (header.mode(0o100_755), &content[..]),

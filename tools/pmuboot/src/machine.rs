@@ -6,34 +6,38 @@ mod pi;
 mod uefi;
 mod zynqmp;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use pmuboot_abi::block::Mode;
+use pmuboot_boards::Board;
 use pmuboot_boards::monitor::{Handoff, Monitor};
 use pmuboot_image::firmware::Firmware;
 use pmuboot_image::wrong_call;
 
+pub use self::emulator::{cache, qemu_version};
 pub use self::guest::Guest;
 use crate::qemu::Qemu;
 
-pub struct Machine {
+pub struct EmulatedBoard {
     firmware: Firmware,
     monitor: &'static Monitor,
     qemu: Qemu,
 }
 
-impl Machine {
+impl EmulatedBoard {
     pub fn new(firmware: Firmware) -> Result<Self> {
-        let board = firmware.board;
-        let (Some(emulated), Some(monitor)) = (board.qemu, board.monitor()) else {
-            wrong_call!(
-                "`run` has no QEMU machine that boots and counts as {0} does. Try --board qemu-a15 for a 32-bit \
-                 monitor; docs/boards/{0}.md says how {0} is checked",
-                board.name
-            );
-        };
-        let program = emulator::choose(board.core, emulated.machine, firmware.mode.has(Mode::SHARE))?;
+        Self::on(&Self::program(&firmware)?, firmware)
+    }
+
+    /// A QEMU that can run `firmware`.
+    pub fn program(firmware: &Firmware) -> Result<PathBuf> {
+        let (emulated, _) = emulated(firmware.board)?;
+        emulator::choose(firmware.board.core, emulated.machine, firmware.mode.has(Mode::SHARE))
+    }
+
+    pub fn on(program: &Path, firmware: Firmware) -> Result<Self> {
+        let (emulated, monitor) = emulated(firmware.board)?;
         let mut qemu = Qemu::new(program, emulated.machine);
         qemu.args(emulated.cpu.into_iter().flat_map(|cpu| ["-cpu", cpu]));
         Ok(Self { firmware, monitor, qemu })
@@ -79,11 +83,30 @@ impl Machine {
         Ok(qemu)
     }
 
+    /// QEMU with the devices that [`Self::booting`] gives `virt`, for a saved machine.
+    pub fn resuming(mut self) -> Result<Qemu> {
+        if let Handoff::FwCfg { .. } = self.monitor.handoff {
+            self.qemu.file("-bios", &self.firmware.to_bytes())?;
+        }
+        Ok(self.qemu)
+    }
+
     /// QEMU, set to start the image and then the bare-metal program at `path`.
     pub fn starting(mut self, path: &Path) -> Result<Qemu> {
         zynqmp::load(&mut self.qemu, &self.firmware, self.monitor, path)?;
         Ok(self.qemu)
     }
+}
+
+fn emulated(board: &'static Board) -> Result<(pmuboot_boards::Qemu, &'static Monitor)> {
+    let (Some(emulated), Some(monitor)) = (board.qemu, board.monitor()) else {
+        wrong_call!(
+            "`run` has no QEMU machine that boots and counts as {0} does. Try --board qemu-a15 for a 32-bit \
+             monitor; docs/evidence.md says how {0} is checked",
+            board.name
+        );
+    };
+    Ok((emulated, monitor))
 }
 
 /// `virt` has no size of its own.

@@ -12,7 +12,7 @@ use clap::Args;
 use pmuboot_image::{device_tree, files, kernel, wrong_call};
 
 use self::console::Console;
-use crate::machine::{Guest, Machine};
+use crate::machine::{EmulatedBoard, Guest};
 use crate::options::Target;
 
 #[derive(Args)]
@@ -40,7 +40,7 @@ pub fn command(args: &RunArgs) -> Result<()> {
     let board = args.target.board;
     let firmware = crate::firmware::for_board(board, &args.target.options)?;
     let options = firmware.block.options;
-    let machine = Machine::new(firmware)?;
+    let machine = EmulatedBoard::new(firmware)?;
     let mut console = Console { shows_demo: false, can_power_off: machine.can_power_off() };
 
     if machine.is_bare_metal() {

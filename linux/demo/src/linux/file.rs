@@ -1,4 +1,4 @@
-//! Files, pipes and the console. Each that is opened here stays open, but not across `execve`.
+//! Files, pipes and the console. None that is opened here stays open across `execve`.
 
 use core::ffi::CStr;
 use core::fmt;
@@ -17,8 +17,26 @@ impl File {
 
     /// Opens a file, by its absolute path, for reading.
     pub fn open(path: &CStr) -> Result<Self> {
+        Self::open_with(path, 0)
+    }
+
+    /// A file that it creates may be read and run by all.
+    pub(super) fn open_with(path: &CStr, flags: usize) -> Result<Self> {
         // SAFETY: `path` ends in a NUL.
-        unsafe { Call::Openat.with([0, path.as_ptr() as usize, O_CLOEXEC]) }.map(Self)
+        unsafe { Call::Openat.with([0, path.as_ptr() as usize, flags | O_CLOEXEC, 0o755]) }.map(Self)
+    }
+
+    /// Closes it.
+    pub fn close(self) -> Result {
+        // SAFETY: no argument is a pointer.
+        unsafe { Call::Close.with([self.0]) }.map(drop)
+    }
+
+    /// Lets a pipe hold so many bytes.
+    pub fn resize_pipe(self, bytes: usize) -> Result {
+        const F_SETPIPE_SZ: usize = 1031;
+        // SAFETY: no argument is a pointer.
+        unsafe { Call::Fcntl.with([self.0, F_SETPIPE_SZ, bytes]) }.map(drop)
     }
 
     /// A pipe's ends, for reading and for writing. `owner` may open it again, as /dev/stdout does.
@@ -61,7 +79,7 @@ impl File {
         unsafe { Call::Dup3.with([self.0, number]) }.map(drop)
     }
 
-    /// Has `init` get SIGIO whenever someone starts to wait at the other end of this pipe.
+    /// Has `init` get SIGIO whenever someone reads at the other end of this pipe.
     pub fn signal_readers(self) -> Result {
         const F_SETFL: usize = 4;
         const F_SETOWN: usize = 8;
@@ -92,25 +110,40 @@ impl File {
         unsafe { Call::Ioctl.with([self.0, TCSBRK, 1]) }.map(drop)
     }
 
-    /// Waits until some of `files` can be read, and gives the first of those.
-    pub fn first_ready<const N: usize>(files: [Self; N]) -> Result<Self> {
-        const POLLIN: u16 = 1;
+    /// Waits until some of `files` are ready, and gives the first of those. A `None` never is.
+    pub fn first_ready<const N: usize>(files: [(Option<Self>, Ready); N]) -> Result<Self> {
         #[repr(C)]
         struct Poll {
-            file: u32,
+            file: i32,
             wanted: u16,
             found: u16,
         }
-        let mut polls = files.map(|file| Poll { file: file.0 as u32, wanted: POLLIN, found: 0 });
+        let mut polls = files.map(|(file, wanted)| Poll {
+            file: file.map_or(-1, |file| file.0 as i32),
+            wanted: wanted as u16,
+            found: 0,
+        });
         loop {
             // SAFETY: the pointer and the count describe `polls`; the other pointers are null.
             unsafe { Call::Ppoll.with([polls.as_mut_ptr() as usize, N]) }?;
-            if let Some(index) = polls.iter().position(|poll| poll.found != 0) {
-                return Ok(files[index]);
+            if let Some(poll) = polls.iter().find(|poll| poll.found != 0) {
+                return Ok(Self(poll.file as usize));
             }
         }
     }
 }
+
+/// What to wait for.
+#[derive(Clone, Copy)]
+pub enum Ready {
+    /// POLLIN.
+    ToRead = 1,
+    /// POLLOUT. A pipe then takes [`PIPE_BUF`] bytes at once.
+    ToWrite = 4,
+}
+
+/// See [`Ready::ToWrite`].
+pub const PIPE_BUF: usize = 4096;
 
 impl fmt::Write for File {
     fn write_str(&mut self, text: &str) -> fmt::Result {

@@ -26,7 +26,7 @@ pub fn wait(child: usize) -> Result<u32> {
     wait4(child, 0).map(|(_, status)| status)
 }
 
-/// The ID and `wait` status of any child that has ended.
+/// The ID and `wait` status of any child that has ended, or any traced process that has stopped.
 pub fn reap() -> Option<(usize, u32)> {
     const WNOHANG: usize = 1;
     wait4(usize::MAX, WNOHANG).ok().filter(|&(child, _)| child != 0)
@@ -49,6 +49,13 @@ pub unsafe fn execute(path: &CStr, arguments: &[*const c_char], environment: &[*
     unsafe { Call::Execve.with(pointers) }.err().unwrap_or(Errno(0))
 }
 
+/// Kills every process but `init`.
+pub fn kill_all() {
+    const SIGKILL: usize = 9;
+    // SAFETY: no argument is a pointer. It fails only if there is none.
+    let _ = unsafe { Call::Kill.with([usize::MAX, SIGKILL]) };
+}
+
 /// Ends this process.
 pub fn exit(status: usize) -> ! {
     loop {
@@ -65,18 +72,12 @@ pub fn block(signals: &[u32]) -> Result {
     unsafe { Call::Sigprocmask.with([SIG_SETMASK, &raw const set as usize, 0, size_of_val(&set)]) }.map(drop)
 }
 
-/// A file from which [`next_signal`] takes these signals.
-pub fn signal_file(signals: &[u32]) -> Result<File> {
-    block(signals)?;
-    let set = set_of(signals);
+/// A file that can be read while this signal is blocked and pending.
+pub fn signal_file(signal: u32) -> Result<File> {
+    let set = set_of(&[signal]);
     // SAFETY: the pointer and the length describe `set`.
     unsafe { Call::Signalfd4.with([usize::MAX, &raw const set as usize, size_of_val(&set), O_CLOEXEC]) }
         .map(File)
-}
-
-/// Waits for a signal, and gives its number.
-pub fn next_signal(signal_file: File) -> Result<u32> {
-    Ok(signal_file.read(&mut [0; 128])?[0].into())
 }
 
 fn set_of(signals: &[u32]) -> u64 {
@@ -133,4 +134,12 @@ pub fn sleep_until(seconds: usize) -> Result {
     let time = [seconds, 0];
     // SAFETY: a `timespec` is two words.
     unsafe { Call::ClockNanosleep.with([CLOCK_MONOTONIC, TIMER_ABSTIME, time.as_ptr() as usize]) }.map(drop)
+}
+
+/// Asks for SIGALRM after so many microseconds, or with 0 cancels it. `init` never gets it.
+pub fn set_alarm(microseconds: usize) -> Result {
+    const ITIMER_REAL: usize = 0;
+    let interval_and_value = [0, 0, 0, microseconds];
+    // SAFETY: an `itimerval` is four words, and the other pointer is null.
+    unsafe { Call::Setitimer.with([ITIMER_REAL, interval_and_value.as_ptr() as usize]) }.map(drop)
 }

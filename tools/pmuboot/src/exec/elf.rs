@@ -12,7 +12,7 @@ use pmuboot_image::files::{self, IMAGE_LIMIT};
 const DAMAGED: &str = "it is a truncated or damaged ELF file";
 
 /// Which libraries a program can use.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Abi {
     Arm64,
     HardFloat,
@@ -57,19 +57,24 @@ impl Elf {
 
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = files::read_to_limit(files::open(path, IMAGE_LIMIT)?, IMAGE_LIMIT)?;
+        Self::describe(path, &bytes).map(|described| Self { bytes, ..described })
+    }
+
+    /// All but the bytes themselves.
+    pub fn describe(path: &Path, bytes: &[u8]) -> Result<Self> {
         ensure!(!bytes.is_empty(), "it is empty");
         ensure!(
             !bytes.starts_with(b"#!"),
             "it is a script, and the machine has no shell: name an ELF program"
         );
         ensure!(bytes.starts_with(&elf::ELFMAG), "it is not a Linux program: it is no ELF file");
-        let parsed = match FileKind::parse(&*bytes).ok().context(DAMAGED)? {
-            FileKind::Elf32 => Self::parse::<elf::FileHeader32<Endianness>>(&bytes),
-            _ => Self::parse::<elf::FileHeader64<Endianness>>(&bytes),
+        let parsed = match FileKind::parse(bytes).ok().context(DAMAGED)? {
+            FileKind::Elf32 => Self::parse::<elf::FileHeader32<Endianness>>(bytes),
+            _ => Self::parse::<elf::FileHeader64<Endianness>>(bytes),
         }?;
         // A pipe has no path, and the machine needs one.
         let path = path.canonicalize().unwrap_or("/program".into());
-        Ok(Self { path, bytes, ..parsed })
+        Ok(Self { path, ..parsed })
     }
 
     fn parse<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Self> {

@@ -1,7 +1,6 @@
 //! How a program ended, in words. The numbers are those of Linux on ARM, which need not be the host's.
 
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::anyhow;
 
@@ -12,11 +11,11 @@ const SIGNALS: [&str; 31] = [
 ];
 
 /// The exit status that a shell would give for a `wait` status. A signal is also named.
-pub fn report(program: &Path, status: u32, cpu: &str) -> ExitCode {
+pub fn report(program: &Path, status: u32, cpu: &str) -> u8 {
     let [signal, code, ..] = status.to_le_bytes();
     let signal = signal & 0x7f;
     if signal == 0 {
-        return code.into();
+        return code;
     }
     let name = SIGNALS.get(usize::from(signal) - 1).copied();
     let causes = match name {
@@ -28,7 +27,7 @@ pub fn report(program: &Path, status: u32, cpu: &str) -> ExitCode {
     };
     let name = name.map_or(String::new(), |name| format!(" (SIG{name})"));
     eprintln!("pmuboot: {} was killed by signal {signal}{name}{causes}", program.display());
-    (128 + signal).into()
+    128 + signal
 }
 
 /// Why `execve` failed.

@@ -1,10 +1,11 @@
 //! Finds on the host what a dynamic program loads.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::elf::{Abi, Elf};
 
@@ -13,38 +14,85 @@ pub const FOLDER: &str = "/lib";
 /// The C library opens it by itself, to end or cancel a thread.
 const UNWINDER: &str = "libgcc_s.so.1";
 /// As in Linux.
-const LINK_LIMIT: usize = 40;
+pub const LINK_LIMIT: usize = 40;
 
-/// The dynamic linker and the libraries of `program`, and theirs, by their paths on the machine.
-pub fn of(program: &Elf, sysroot: Option<&Path>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    if let Some(sysroot) = sysroot {
-        ensure!(sysroot.is_dir(), "the sysroot {} is no folder", sysroot.display());
-    }
-    let Some(interpreter) = &program.interpreter else {
-        return Ok(Vec::new());
-    };
-    let search = Search::new(program, sysroot);
-    let name = Path::new(interpreter.file_name().unwrap_or_default());
-    let linker = search.in_sysroots(interpreter).or_else(|| search.library(name, program));
-    let linker = linker.with_context(|| search.missing("its dynamic linker", interpreter))?;
+/// The dynamic linkers and libraries that have been found.
+pub struct Libraries<'a> {
+    sysroot: Option<&'a Path>,
+    /// That of the program which `exec` starts.
+    abi: Abi,
+    default_sysroots: HashMap<Abi, Vec<PathBuf>>,
+    /// With their paths on the machine.
+    pub found: Vec<(PathBuf, Elf)>,
+}
 
-    // Breadth first, as the dynamic linker goes: the first file found for a name serves all who need it.
-    let mut found = vec![(interpreter.clone(), linker)];
-    found.extend(search.library(UNWINDER.as_ref(), program).map(|file| (place_of(UNWINDER.as_ref()), file)));
-    let (mut user, mut next) = (program, 0);
-    loop {
-        let mut added = Vec::new();
-        for name in user.needed.iter().filter(|name| found.iter().all(|(place, _)| *place != place_of(name)))
-        {
-            let owner = user.path.file_name().unwrap_or_default().display();
-            let missing = || search.missing(&format!("a library that {owner} needs"), name);
-            added.push((place_of(name), search.library(name, user).with_context(missing)?));
+impl<'a> Libraries<'a> {
+    /// All that `program` needs.
+    pub fn of(program: &Elf, sysroot: Option<&'a Path>) -> Result<Self> {
+        if let Some(sysroot) = sysroot {
+            ensure!(sysroot.is_dir(), "the sysroot {} is no folder", sysroot.display());
         }
-        found.extend(added);
-        let Some((_, library)) = found.get(next) else { break };
-        (user, next) = (library, next + 1);
+        let mut all = Self { sysroot, abi: program.abi, default_sysroots: HashMap::new(), found: Vec::new() };
+        all.add(program, |_| false).map(|()| all)
     }
-    Ok(found.into_iter().map(|(place, file)| (place, file.bytes)).collect())
+
+    /// Adds what `file` needs, and what that needs, as far as it can be found. The error is for the first that cannot.
+    /// A library that `is_copied` is left where it is if a run path leads there, since in [`FOLDER`] it would
+    /// take the place of any other of its name.
+    pub fn add(&mut self, file: &Elf, is_copied: impl Fn(&Path) -> bool) -> Result<()> {
+        if file.interpreter.is_none() && file.needed.is_empty() {
+            return Ok(());
+        }
+        let search = Search { program: file, sysroots: self.sysroots(file) };
+        let folder = Path::new(FOLDER).join(if file.abi == self.abi { "" } else { file.abi.triplet() });
+        let (mut missing, mut next) = (None, self.found.len());
+        let lacks = |found: &[(PathBuf, Elf)], place: &Path| found.iter().all(|(other, _)| other != place);
+
+        if let Some(interpreter) = file.interpreter.as_ref().filter(|it| lacks(&self.found, it)) {
+            let name = Path::new(interpreter.file_name().unwrap_or_default());
+            let linker = search.in_sysroots(interpreter).or_else(|| search.library(name, file));
+            let linker = linker.with_context(|| search.missing("its dynamic linker", interpreter))?;
+            self.found.push((interpreter.clone(), linker));
+            self.found.extend(search.library(UNWINDER.as_ref(), file).map(|it| (folder.join(UNWINDER), it)));
+        }
+        // Breadth first, as the dynamic linker goes: the first file found for a name serves all who need it.
+        let mut user = file;
+        loop {
+            let mut added = Vec::new();
+            for name in &user.needed {
+                let place = if is_path(name) { name.clone() } else { folder.join(name) };
+                let is_beside =
+                    |folder: PathBuf| folder.join(name).canonicalize().is_ok_and(|it| is_copied(&it));
+                if !lacks(&self.found, &place) || run_paths(user).any(is_beside) {
+                    continue;
+                }
+                let owner = user.path.file_name().unwrap_or_default().display();
+                match search.library(name, user) {
+                    Some(library) => added.push((place, library)),
+                    None => {
+                        missing =
+                            missing.or(Some(search.missing(&format!("a library that {owner} needs"), name)))
+                    }
+                }
+            }
+            self.found.extend(added);
+            let Some((_, library)) = self.found.get(next) else { break };
+            (user, next) = (library, next + 1);
+        }
+        missing.map_or(Ok(()), |missing| Err(anyhow!(missing)))
+    }
+
+    /// The file systems in which `file`'s libraries may be, the likeliest first.
+    pub fn sysroots(&mut self, file: &Elf) -> Vec<PathBuf> {
+        if let Some(sysroot) = self.sysroot {
+            return vec![sysroot.into()];
+        }
+        let defaults = self.default_sysroots.entry(file.abi).or_insert_with(|| default_sysroots(file.abi));
+        // Packages that were unpacked into one folder.
+        let usr = file.path.ancestors().find(|folder| folder.ends_with("usr"));
+        let unpacked = usr.and_then(Path::parent).filter(|root| root.parent().is_some());
+        unpacked.map(PathBuf::from).into_iter().chain(defaults.iter().cloned()).collect()
+    }
 }
 
 /// A name with a slash is a path, and is not searched for.
@@ -52,21 +100,12 @@ fn is_path(name: &Path) -> bool {
     name.components().count() > 1
 }
 
-fn place_of(name: &Path) -> PathBuf {
-    if is_path(name) { name.into() } else { Path::new(FOLDER).join(name) }
-}
-
 struct Search<'a> {
     program: &'a Elf,
     sysroots: Vec<PathBuf>,
 }
 
-impl<'a> Search<'a> {
-    fn new(program: &'a Elf, sysroot: Option<&Path>) -> Self {
-        let sysroots = sysroot.map_or_else(|| default_sysroots(program.abi), |sysroot| vec![sysroot.into()]);
-        Self { program, sysroots }
-    }
-
+impl Search<'_> {
     /// Looks where the dynamic linker would: in the run paths, in LD_LIBRARY_PATH, then in the usual folders.
     fn library(&self, name: &Path, user: &Elf) -> Option<Elf> {
         let anywhere = |path: PathBuf| self.in_sysroots(&path).or_else(|| self.usable(&path));

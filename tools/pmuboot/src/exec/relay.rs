@@ -1,19 +1,23 @@
 //! Passes on what the supervisor sends over the machine's console.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::process::Stdio;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::ChildStdout;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use pmuboot_demo::message::{self, Kind};
 
-use crate::qemu::Qemu;
-
-/// Of a machine that stopped, this many of its last lines are shown.
-const LOG_LINES: usize = 20;
+use super::input::Input;
 
 pub enum Outcome {
-    /// With this status, as `wait` gives it.
-    Ended(u32),
+    /// With this status, as `wait` gives it, and so many bytes of records in the window.
+    Ended {
+        status: u32,
+        packed: usize,
+    },
+    /// The console ended first.
+    Stopped {
+        has_resumed: bool,
+    },
     /// `execve` gave this error.
     NotStarted(u32),
     WantsInput,
@@ -43,48 +47,29 @@ impl Stream {
 }
 
 impl Relay {
-    /// Runs the machine until the program ends or cannot go on.
-    pub fn run(&mut self, mut qemu: Qemu) -> Result<Outcome> {
+    /// Follows a machine's console until the program ends or cannot go on. What the firmware and the kernel print goes
+    /// into `log`.
+    pub fn follow(&mut self, console: ChildStdout, input: &Input, log: &mut Vec<u8>) -> Result<Outcome> {
         (self.stdout.this_run, self.stderr.this_run) = (0, 0);
-        let mut complaints = tempfile::tempfile().context("cannot make a temporary file")?;
-        qemu.args(["-no-reboot", "-monitor", "none", "-serial", "stdio"]);
-        qemu.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
-        let mut child = qemu.spawn()?;
-        let mut console = BufReader::new(child.stdout.take().context("QEMU has no output")?);
-
-        let mut log = Vec::new();
-        let outcome = self.follow(&mut console, &mut log);
-        child.kill()?;
-        child.wait()?;
-        if let Some(outcome) = outcome? {
-            return Ok(outcome);
-        }
-        complaints.rewind()?;
-        complaints.read_to_end(&mut log)?;
-        let log = String::from_utf8_lossy(&log);
-        let lines: Vec<_> = log.lines().collect();
-        bail!(
-            "the machine stopped before the program's end. Its last words:\n{}",
-            lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
-        )
-    }
-
-    /// `None` if the console ends first. What the firmware and the kernel print goes into `log`.
-    fn follow(&mut self, console: &mut impl BufRead, log: &mut Vec<u8>) -> Result<Option<Outcome>> {
+        let (mut console, mut has_resumed) = (BufReader::new(console), false);
         loop {
+            if console.buffer().is_empty() && input.comes_before(console.get_ref())? {
+                return Ok(Outcome::WantsInput);
+            }
             console.read_until(message::MARK, log)?;
             let Some((kind, body)) =
-                log.pop_if(|last| *last == message::MARK).and_then(|_| read_message(console))
+                log.pop_if(|last| *last == message::MARK).and_then(|_| read_message(&mut console))
             else {
-                return Ok(None);
+                return Ok(Outcome::Stopped { has_resumed });
             };
-            let number = || Ok::<_, anyhow::Error>(u32::from_le_bytes(body[..].try_into()?));
+            let number = |index| body.as_chunks().0.get(index).copied().map_or(0, u32::from_le_bytes);
             match kind {
+                Kind::Resumed => has_resumed = true,
                 Kind::Stdout => self.stdout.pass_on(&body, io::stdout())?,
                 Kind::Stderr => self.stderr.pass_on(&body, io::stderr())?,
-                Kind::Ended => return Ok(Some(Outcome::Ended(number()?))),
-                Kind::NotStarted => return Ok(Some(Outcome::NotStarted(number()?))),
-                Kind::WantsInput => return Ok(Some(Outcome::WantsInput)),
+                Kind::Ended => return Ok(Outcome::Ended { status: number(0), packed: number(1) as usize }),
+                Kind::NotStarted => return Ok(Outcome::NotStarted(number(0))),
+                Kind::WantsInput => return Ok(Outcome::WantsInput),
             }
         }
     }

@@ -20,13 +20,19 @@ pub fn choose(core: Core, machine: &str, shares: bool) -> Result<PathBuf> {
         _ => bail!(
             "{name} ({}) {lack}. Debian 13's will do, from 10.0.13 on: put it first on PATH, \
              or run `tools/setup test` in pmuboot's source, which unpacks it for this command to find",
-            answer(name.as_ref(), &["--version"])?.lines().next().unwrap_or_default()
+            qemu_version(name.as_ref())?
         ),
     }
 }
 
-/// As in tools/setup.
-fn cache() -> Option<PathBuf> {
+/// Such as `7.2.22 (Debian 1:7.2+dfsg-7)`.
+pub fn qemu_version(program: &Path) -> Result<String> {
+    let answer = answer(program, &["--version"])?;
+    Ok(answer.lines().next().unwrap_or_default().trim_start_matches("QEMU emulator version ").into())
+}
+
+/// The folder for what can be made or fetched again, as in tools/setup.
+pub fn cache() -> Option<PathBuf> {
     let chosen = env::var_os("PMUBOOT_CACHE").filter(|path| !path.is_empty());
     chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache/pmuboot")))
 }

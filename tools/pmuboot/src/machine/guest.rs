@@ -8,6 +8,7 @@ use pmuboot_image::{firmware, kernel};
 
 use crate::debian;
 
+#[derive(Clone)]
 pub struct Guest {
     /// Unpacked, and checked against the core.
     pub kernel: Vec<u8>,

@@ -22,7 +22,7 @@ pub fn initramfs(core: Core, options: &Options) -> Result<Vec<u8>> {
     let labels = iter::once(cycles.into()).chain(names).collect::<Vec<_>>().join("\n");
 
     let mut initramfs = Initramfs::default();
-    initramfs.file("/init", guest_program!("demo", core).into())?;
-    initramfs.file("/counters", labels.into())?;
+    initramfs.file("/init", guest_program!("demo", core).into());
+    initramfs.file("/counters", labels.into());
     initramfs.to_bytes()
 }
