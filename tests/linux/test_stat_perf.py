@@ -1,7 +1,6 @@
 """`pmuctl stat` through perf: on stock kernels, and under a monitor that shares the counters."""
 
 import csv
-import json
 import re
 
 import pytest
@@ -168,10 +167,9 @@ class TestSharingMonitor:
             counted = instructions(linux, f"-r 2 -- work spin {TURNS}", "root")
             assert counted == pytest.approx(2 * TURNS, rel=0.01)
 
-    def test_a_loan_that_begins_and_ends_inside_a_run_never_shortens_it(self, linux):
-        result = linux.run("pmuctl stat --json -r 2 -- meddle perf-user-cycles", "nobody")
-        if result.status == 0:
-            plain = stat(linux, "-r 2 -- meddle spin 1")["cycles"]["min"]
-            assert json.loads(result.stdout)["results"][0]["min"] > plain
-        else:
-            assert_refused(result, "perf")
+    def test_a_filter_that_perf_sets_inside_a_run_hides_none_of_it(self, linux):
+        filtered, plain = (
+            stat(linux, f"-r 5 -- meddle {action} 1")["cycles"]["min"]
+            for action in ("perf-user-cycles", "spin")
+        )
+        assert filtered > plain

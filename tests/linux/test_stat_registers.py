@@ -282,12 +282,11 @@ class TestExactCounts:
         result = linux.run(f"meddle reset; {program} stat -r 1 --warmup 0 -- {command}")
         assert_refused(result, "programs the PMU itself")
 
-    def test_a_power_down_never_gives_a_wrong_sample(self, linux):
+    def test_a_power_down_costs_no_sample(self, linux):
         nap = f"echo 0 >{self.NO_POWER_DOWN}; sleep 0.05; echo 1 >{self.NO_POWER_DOWN}"
         report = stat(linux, f"-r 2 --warmup 0 -- {on_turn(2, nap)}", "root")
-        # The run is rejected, unless the monitor has kept the counts.
-        assert report["rejected"] == 1 or report["cycles"]["max"] > 45e6
-        assert report["accepted"] + report["rejected"] == 2
+        assert linux.idle_entries(1) > [0]
+        assert (report["accepted"], report["rejected"]) == (2, 0)
 
     @pytest.mark.parametrize("program", PROGRAMS)
     def test_counts_go_past_32_bits(self, linux, program):
