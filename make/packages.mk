@@ -23,10 +23,10 @@ $(foreach arch,$(PACKAGE_ARCHES),$(eval \
 
 $(PACKAGES): dist/pmuboot_$(VERSION)_%.deb: $(LIBRARY_SOURCES) dist/linux-module dist/overlays dist/man dist/completions \
 		$(filter dist/pmuctl-%,$(DIST)) README.md \
-		$(shell find docs -name '*.md') $(wildcard packaging/* packaging/debian/*)
+		$(shell find docs -type f) $(wildcard packaging/* packaging/debian/*)
 	packaging/build-deb $(VERSION) $* $@
 
 LINT += lint-packages
 .PHONY: lint-packages
 lint-packages:
-	shellcheck packaging/build-deb $(wildcard packaging/debian/p*)
+	shellcheck packaging/build-deb $(wildcard packaging/debian/p*) crates/install/src/distros/hook.sh

@@ -83,7 +83,8 @@ class System:
 
 
 class DebianPi5(System):
-    words, packages, model = "--board rpi5", ("raspi-firmware",), "pi5"
+    words, model = "--board rpi5", "pi5"
+    packages: tuple[str, ...] = ("raspi-firmware",)
 
     def prepare(self) -> None:
         pass

@@ -11,7 +11,8 @@ pmuboot install --hook="$1" && exit 0
 
 # With no pmuboot to renew it, a copy of a kernel must go. U-Boot then takes the entry that stands behind it.
 for folder in /boot /boot/firmware; do
-    [ -f "$folder/extlinux/extlinux.conf" ] && [ -f "$folder/pmuboot-armv8-el2.list" ] || continue
+    [ -f "$folder/extlinux/extlinux.conf" ] || continue
+    [ -f "$folder/pmuboot-armv8-el2.list" ] || continue
     sed -n 's/^file \(pmuboot-[^/]*\)$/\1/p' "$folder/pmuboot-armv8-el2.list" | while read -r copy; do
         rm -f "$folder/$copy"
     done
