@@ -28,13 +28,20 @@ BOARD ?= qemu-a53
 help:
 	@echo 'make run           install what it needs, then boot Linux under pmuboot in QEMU'
 	@echo '                   (BOARD=$(BOARD) ARGS="--event cpu_cycles")'
-	@echo 'make test          install what it needs, then run the tests (PYTEST_ARGS="-k rpi3")'
-	@echo 'make check         the quick part: lints and the tests that need no emulator'
-	@echo 'make test-install  check `cargo install` and `cargo package` from a fresh clone'
 	@echo 'make dist          build everything that ships, into dist/'
-	@echo 'make lint          check formatting and lints'
-	@echo 'make bench         measure pmuboot against its peers'
+	@echo 'make check         the lints (make lint), and the tests that need no emulator'
+	@echo 'make test          install what it needs, then run the tests (PYTEST_ARGS="-k rpi3")'
 	@echo 'make clean         remove target/ and dist/'
+	@echo
+	@echo 'The long runs:'
+	@echo 'make test-install  check `cargo install` and `cargo package` from a fresh clone'
+	@echo 'make bench         measure pmuboot against its peers'
+	@echo 'make boot-scripts  upgrade a kernel under every kind of boot script'
+	@echo 'make uefi-debian   install, upgrade and uninstall on a whole Debian system under UEFI'
+	@echo 'make dkms          build, upgrade and remove the module with DKMS'
+	@echo 'make soak          boot the longest chain 50 times'
+	@echo 'make stress        make a million random SMCs on each monitor'
+	@echo 'make psci-checker  build a kernel, and run its PSCI checker'
 
 -include make/*.mk
 

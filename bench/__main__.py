@@ -5,13 +5,17 @@ import sys
 from collections.abc import Callable, Iterator
 
 from bare.abi import CALLER, Access, Call, Standard
+from harness.assets import ROOT
 
 from . import firmware, images, linux
 from .boot import boot
 from .exec import execution
 from .forwarding import forwarding
 from .row import SLACK, Row
+from .run import launcher
+from .samples import samples
 from .share import share
+from .stat import stat_rows
 from .suspend import suspend
 
 UNKNOWN_IDS = {"unknown ID": 0x8200_1234, "unknown ID in our own range": 0x8300_FF7F}
@@ -41,6 +45,8 @@ def sizes() -> Iterator[Row]:
         yield Row(f"Resident bytes, `{board}`", own, limit, f"TF-A {images.bl31_bytes(bl31):,}")
     for board in ("omap3", "am335x", "rpi1"):
         yield Row(f"Run-once stage bytes, `{board}`", images.size(board, "image_bytes"), 4_096)
+    pages = ROOT.glob("docs/**/*.md")
+    yield Row("Bytes of the manual", sum(page.stat().st_size for page in pages), 110_000)
 
 
 def reads() -> Iterator[Row]:
@@ -62,7 +68,10 @@ def scaling() -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     group.__name__: group
-    for group in (calls, forwarding, suspend, boot, sizes, reads, share, scaling, execution)
+    for group in (
+        *(launcher, samples, stat_rows, execution),
+        *(reads, calls, forwarding, suspend, boot, sizes, share, scaling),
+    )
 }
 
 
