@@ -58,6 +58,10 @@ class EveryKind:
                 assert printed == KINDS[kind], (program, user)
             assert linux.run(f"{program} {kind}", "nobody").status == SIGILL
 
+    def test_counts_never_step_back_amid_signals_and_busy_threads(self, linux):
+        assert counts(linux, "pmuctl run kinds-thumb storm", "root") == [1]
+        assert linux.probe() == ["fault"]
+
     def test_conditions_and_the_divider_hold(self, linux):
         for program in ["kinds-arm", "kinds-thumb"]:
             assert counts(linux, f"pmuctl run {program} conditional", "root") == [1, 1]

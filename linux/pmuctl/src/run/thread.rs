@@ -69,10 +69,12 @@ impl From<io::Error> for Trouble {
 
 /// How the thread's reads of the cycle counter are answered.
 enum Reads {
-    /// By a trap. If `for_good`, the hardware has been tried and did not show the right value.
-    Trapped {
-        for_good: bool,
-    },
+    /// By a trap, until the hardware can show the right value.
+    Trapped,
+    /// The next one by a trap, so that a stream of signals cannot keep a read on trial for ever.
+    TrappedOnce,
+    /// The hardware has been tried, or cannot be.
+    TrappedForGood,
     /// The read at `pc` is being stepped, to see whether the hardware shows `value`.
     OnTrial {
         seat: Seat,
@@ -107,7 +109,7 @@ impl Thread {
             pmu,
             gauges: BTreeMap::new(),
             unopened: None,
-            reads: Reads::Trapped { for_good: false },
+            reads: Reads::Trapped,
             watched: 0..0,
             calibrated: false,
             empty_traps_left: 0,
@@ -124,7 +126,7 @@ impl Thread {
     }
 
     pub fn is_direct(&self) -> bool {
-        !matches!(self.reads, Reads::Trapped { .. })
+        matches!(self.reads, Reads::OnTrial { .. } | Reads::Direct(_))
     }
 
     /// Direct reads do not come by us, so we have to look whether they are still right.
@@ -153,7 +155,6 @@ impl Thread {
             return Ok(());
         }
         let Some((mut registers, access)) = self.trapped_access(signal)? else {
-            (self.calibrated, self.empty_traps_left) = (self.calibrated && self.empty_traps_left == 0, 0);
             self.tracee.resume(signal);
             return Ok(());
         };
@@ -285,7 +286,7 @@ impl Thread {
     /// The caller opens an ordinary event in place of the direct one.
     fn leave_direct(&mut self) {
         if self.is_direct() {
-            self.reads = Reads::Trapped { for_good: false };
+            self.reads = Reads::Trapped;
             self.gauges.remove(&CYCLES);
         }
     }
@@ -297,11 +298,15 @@ impl Thread {
         access: Access,
         shared: &mut Shared,
     ) -> Result<bool, Errno> {
-        if matches!(self.reads, Reads::Trapped { for_good: true }) {
-            return Ok(false);
+        match self.reads {
+            Reads::TrappedForGood => return Ok(false),
+            Reads::TrappedOnce => {
+                self.reads = Reads::Trapped;
+                return Ok(false);
+            }
+            // If reads were direct and this one trapped, the sysctl has been switched off.
+            _ => self.leave_direct(),
         }
-        // If reads were direct and this one trapped, the sysctl has been switched off.
-        self.leave_direct();
         let value = self.pmu.known_cycles().unwrap_or(direct::VALUES.start);
         if !direct::VALUES.contains(&value) || !self.pmu.only_counts_cycles() {
             shared.tell("reads trap while the program has set or stopped the counter, or uses events".into());
@@ -342,13 +347,13 @@ impl Thread {
     }
 
     fn trap_for_good(&mut self, obstacle: &str, shared: &mut Shared) {
-        self.reads = Reads::Trapped { for_good: true };
+        self.reads = Reads::TrappedForGood;
         shared.tell(format!("reads trap: {obstacle}"));
     }
 
     /// True if `signal` is the end of our step, after which the read has been answered.
     fn end_trial(&mut self, signal: c_int, shared: &mut Shared) -> Result<bool, Trouble> {
-        let trial = std::mem::replace(&mut self.reads, Reads::Trapped { for_good: false });
+        let trial = std::mem::replace(&mut self.reads, Reads::Trapped);
         let Reads::OnTrial { seat, gauge, value, pc, access } = trial else { return Ok(false) };
         let mut registers = self.tracee.registers()?;
         let stepped = registers.pc() != pc;
@@ -361,12 +366,15 @@ impl Thread {
             return Ok(signal == libc::SIGTRAP);
         }
         drop((seat, gauge));
-        // Any other signal came before the read, which will trap again.
         if stepped || signal == libc::SIGILL {
             self.trap_for_good(
                 "the hardware does not show this thread's cycles; a pinned event may hold the counter",
                 shared,
             );
+        } else {
+            // The signal came before the read, which will trap again.
+            self.pmu.write_cycles(value);
+            self.reads = Reads::TrappedOnce;
         }
         self.open_gauges(&shared.source)?;
         if stepped {

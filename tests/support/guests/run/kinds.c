@@ -265,6 +265,41 @@ static void follows(void)
     } while (1);
 }
 
+static void on_alarm(int)
+{
+}
+
+static void *restless(void *for_ever)
+{
+    unsigned long last = READ(PMCCNTR);
+    for (int i = 0; i < 10 || for_ever; i++) {
+        WRITE(PMCNTENCLR, CYCLE_COUNTER);
+        WRITE(PMCNTENSET, CYCLE_COUNTER);
+        unsigned long now = READ(PMCCNTR);
+        if (now - last > -1ul / 2)
+            abort();
+        last = now;
+    }
+    return NULL;
+}
+
+/* Signals fall into every step of a trap, threads come and go, and two are still at it when the program exits. */
+static void storm(void)
+{
+    pthread_t threads[4];
+    signal(SIGALRM, on_alarm);
+    ualarm(150, 150);
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, restless, self);
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 4; i++)
+            pthread_create(&threads[i], NULL, restless, NULL);
+        for (int i = 0; i < 4; i++)
+            pthread_join(threads[i], NULL);
+    }
+    show(1);
+}
+
 static void spins(void)
 {
     show(OVER(PMCCNTR, 1000));
@@ -281,7 +316,7 @@ int main(int argc, char **argv)
     } KINDS[] = {
         KIND(reads), KIND(toggles), KIND(overwrites), KIND(divides), KIND(zeroes), KIND(guards),
         KIND(filters), KIND(kernel_only), KIND(events), KIND(instructions), KIND(family), KIND(thread_executes),
-        KIND(conditional), KIND(traps), KIND(wanders), KIND(follows), KIND(spins),
+        KIND(conditional), KIND(traps), KIND(wanders), KIND(follows), KIND(storm), KIND(spins),
     };
     self = argv[0];
     for (size_t i = 0; argc == 2 && i < sizeof KINDS / sizeof *KINDS; i++)
