@@ -10,8 +10,7 @@ use anyhow::{Context, Result, ensure};
 use pmuboot_demo::record::{self, Kind, Record};
 use pmuboot_image::files::{self, IMAGE_LIMIT, MIB};
 
-use super::root::path_of;
-use super::tree::{Entry, Tree};
+use super::tree::{Entry, Tree, path_of};
 
 const FILE_LIMIT: usize = 100_000;
 /// The machine has its own.

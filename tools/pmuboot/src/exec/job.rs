@@ -9,8 +9,8 @@ use pmuboot_demo::job::{INPUT, WINDOW_BYTES};
 use pmuboot_demo::record::{self, HEADER_BYTES, Kind, padded};
 
 use super::input::Input;
-use super::root::{Root, path_of};
-use super::tree::{self, Entry};
+use super::root::Root;
+use super::tree::{self, Entry, path_of};
 
 /// As in Linux, with the NUL.
 const PATH_MAX: usize = 4096;

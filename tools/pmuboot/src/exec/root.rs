@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::env;
-use std::ffi::{CStr, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -14,7 +14,7 @@ use pmuboot_image::wrong_call;
 use super::copy;
 use super::elf::Elf;
 use super::libraries::{self, Libraries};
-use super::tree::{Entry, Tree};
+use super::tree::{Entry, Tree, path_of};
 use crate::initramfs::{Initramfs, guest_program};
 
 /// Where a program that is counted sees its working folder, and its own folder if that lies elsewhere. Even the
@@ -160,10 +160,6 @@ fn height(path: &Path) -> usize {
         .filter(|part| *part != Component::CurDir)
         .take_while(|part| *part == Component::ParentDir)
         .count()
-}
-
-pub fn path_of(path: &CStr) -> &Path {
-    OsStr::from_bytes(path.to_bytes()).as_ref()
 }
 
 /// Nothing of the host's that was not asked for: its size alone would change the counts.

@@ -1,6 +1,8 @@
 //! The files that a job brings into the machine.
 
 use std::collections::BTreeMap;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -74,4 +76,8 @@ impl Tree {
 pub fn check_size(bytes: u64) -> Result<()> {
     ensure!(bytes <= IMAGE_LIMIT, "the machine's files may take {} MiB in all", IMAGE_LIMIT / MIB);
     Ok(())
+}
+
+pub fn path_of(path: &CStr) -> &Path {
+    OsStr::from_bytes(path.to_bytes()).as_ref()
 }
