@@ -48,7 +48,7 @@ pub fn additions(text: &[u8]) -> Result<Additions> {
     };
     ensure!(boots.len() <= BOOT_LIMIT, "it has more than {BOOT_LIMIT} booti commands");
     let (load, loads_tree) =
-        (load_lines(&lines, first.kernel_load), boots.iter().any(|boot| boot.loads_tree));
+        (load_lines(&lines, first.kernel_load)?, boots.iter().any(|boot| boot.loads_tree));
 
     if let Some(at) = flash_kernels_place(&lines, first) {
         let in_prefix = |line: &String| format!("  {}", line.replace("${pathprefix}", "${prefix}"));
@@ -118,10 +118,14 @@ fn can_repeat(commands: &[Command]) -> bool {
 }
 
 /// Loads our image to each scratch address that the script leaves alone, and lists them in `pmuboot_places`.
-fn load_lines(lines: &[Line], kernel_load: &Command) -> Vec<String> {
+fn load_lines(lines: &[Line], kernel_load: &Command) -> Result<Vec<String>> {
     let used: Vec<_> = lines.iter().flat_map(|line| &line.commands).filter_map(load_address).collect();
-    let scratch =
-        SCRATCH.iter().map(|name| format!("${{{name}}}")).filter(|address| !used.contains(&plain(address)));
+    let scratch: Vec<_> = SCRATCH
+        .iter()
+        .map(|name| format!("${{{name}}}"))
+        .filter(|address| !used.contains(&plain(address)))
+        .collect();
+    ensure!(!scratch.is_empty(), "it uses every address that pmuboot's image could be loaded to");
     // U-Boot tells a script where it found it, unless the script was started by other means.
     let mut loads = vec![format!(
         "load ${{devtype}} ${{devnum}}:${{distro_bootpart}} ${{pmuboot_at}} ${{prefix}}{IMAGE}"
@@ -130,16 +134,16 @@ fn load_lines(lines: &[Line], kernel_load: &Command) -> Vec<String> {
         let command = kernel_load.words[..3].join(" ");
         loads.extend(["/boot/", "/"].map(|folder| format!("{command} ${{pmuboot_at}} {folder}{IMAGE}")));
     }
-    vec![
+    Ok(vec![
         "setenv pmuboot_places".into(),
         "setenv pmuboot_saved ${filesize}".into(),
-        format!("for pmuboot_at in {}; do", scratch.collect::<Vec<_>>().join(" ")),
+        format!("for pmuboot_at in {}; do", scratch.join(" ")),
         format!("  if {}; then", loads.join(" || ")),
         "    setenv pmuboot_places ${pmuboot_places} ${pmuboot_at}".into(),
         "  fi".into(),
         "done".into(),
         "setenv filesize ${pmuboot_saved}".into(),
-    ]
+    ])
 }
 
 /// Does what the line does before its `booti`, and then runs our image in that command's place.
@@ -229,5 +233,7 @@ mod tests {
         let blocks = additions(b"load a 0 $fdtoverlay_addr_r o\nload a 0 $k I\nbooti $k").unwrap().blocks;
         let list = "for pmuboot_at in ${kernel_comp_addr_r} ${kernel_addr_c} ${pxefile_addr_r}; do";
         assert!(blocks[0].1.contains(&list.into()), "{blocks:?}");
+        let all = SCRATCH.map(|name| format!("load a 0 ${name} o\n")).concat();
+        assert!(additions(format!("{all}load a 0 $k I\nbooti $k").as_bytes()).is_err());
     }
 }
