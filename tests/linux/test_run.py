@@ -62,6 +62,9 @@ class EveryKind:
         assert counts(linux, "pmuctl run kinds-thumb storm", "root") == [1]
         assert linux.probe() == ["fault"]
 
+    def test_one_thread_can_set_up_events_for_another(self, linux):
+        assert counts(linux, "pmuctl run kinds-arm delegates") == [LOOP]
+
     def test_conditions_and_the_divider_hold(self, linux):
         for program in ["kinds-arm", "kinds-thumb"]:
             assert counts(linux, f"pmuctl run {program} conditional", "root") == [1, 1]

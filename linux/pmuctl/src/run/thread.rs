@@ -27,6 +27,8 @@ pub struct Shared {
     /// Every read is to trap.
     pub trap: bool,
     pub said: BTreeSet<String>,
+    /// The PMU of the thread that last set up events. On real hardware, one thread can set them up for the others.
+    pub with_events: Option<VirtualPmu>,
 }
 
 impl Shared {
@@ -249,8 +251,10 @@ impl Thread {
                 return Err(Trouble::Refused(Refusal::new(cause, "use `pmuctl run --trap`")));
             }
         }
-        if access.reads {
-            return Ok(true);
+        match (access.reads, access.register, &shared.with_events) {
+            (false, ..) => {}
+            (true, Register::Pmxevcntr | Register::Count(_), Some(other)) => self.pmu.fill_in_events(other),
+            (true, ..) => return Ok(true),
         }
         if self.pmu.asks_for_the_kernel_alone() {
             shared.say(
@@ -259,6 +263,9 @@ impl Thread {
         }
         if (0..CYCLES).any(|index| self.pmu.event(index).is_some()) {
             shared.source.check_events().map_err(Trouble::Refused)?;
+            if !access.reads {
+                shared.with_events = Some(self.pmu.clone());
+            }
         }
         if !self.pmu.only_counts_cycles() || self.pmu.known_cycles() != cycles {
             self.leave_direct();

@@ -48,6 +48,7 @@ impl Tracer {
                 verbose,
                 trap,
                 said: BTreeSet::new(),
+                with_events: None,
             },
             main: Some(main),
             entry: 0,

@@ -111,6 +111,15 @@ impl VirtualPmu {
         (self.counts[CYCLES], self.remainder, self.cycles_seen) = (value, 0, true);
     }
 
+    /// Gives each counter that has no event the one that it has in `other`.
+    pub fn fill_in_events(&mut self, other: &Self) {
+        for index in 0..CYCLES {
+            if self.types[index] == 0 {
+                self.types[index] = other.types[index];
+            }
+        }
+    }
+
     pub fn forget_selection(&mut self) {
         self.selected = None;
     }
@@ -256,6 +265,13 @@ mod tests {
         assert_eq!(read, [1, 3, 1, 1]);
         assert_eq!([0, 1, 2].map(|index| pmu.event(index)), [Some(8), None, None]);
         assert!(!pmu.only_counts_cycles());
+    }
+
+    #[test]
+    fn another_threads_events_displace_none_of_a_threads_own() {
+        let mut pmu = after(&A53, &[(Type(0), 3)]);
+        pmu.fill_in_events(&after(&A53, &[(Type(0), 8), (Type(1), 8)]));
+        assert_eq!([0, 1, 2].map(|index| pmu.event(index)), [Some(3), Some(8), None]);
     }
 
     #[test]

@@ -167,6 +167,21 @@ static void instructions(void)
     show(OVER(PMXEVCNTR, 100000));
 }
 
+static void *set_up(void *)
+{
+    set_event(1, INST_RETIRED);
+    return NULL;
+}
+
+static void delegates(void)
+{
+    pthread_t helper;
+    pthread_create(&helper, NULL, set_up, NULL);
+    pthread_join(helper, NULL);
+    WRITE(PMSELR, 1);
+    show(OVER(PMXEVCNTR, 1000));
+}
+
 /* Long enough for the others to run in between. A count of theirs would add millions. */
 static void *long_loop(void *)
 {
@@ -316,7 +331,7 @@ int main(int argc, char **argv)
     } KINDS[] = {
         KIND(reads), KIND(toggles), KIND(overwrites), KIND(divides), KIND(zeroes), KIND(guards),
         KIND(filters), KIND(kernel_only), KIND(events), KIND(instructions), KIND(family), KIND(thread_executes),
-        KIND(conditional), KIND(traps), KIND(wanders), KIND(follows), KIND(storm), KIND(spins),
+        KIND(conditional), KIND(traps), KIND(wanders), KIND(follows), KIND(storm), KIND(delegates), KIND(spins),
     };
     self = argv[0];
     for (size_t i = 0; argc == 2 && i < sizeof KINDS / sizeof *KINDS; i++)
