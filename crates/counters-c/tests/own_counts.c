@@ -155,6 +155,8 @@ int main(int argc, char **argv)
     if (argc < 2 || pmuboot_open(&pmu) || pmuboot_core_name(&pmu, core))
         return 1;
     puts(core);
+    /* The kernel's threads run a few times after a process starts or ends. */
+    usleep(200000);
     if (!strcmp(argv[1], "empty"))
         empty();
     if (!strcmp(argv[1], "modes"))

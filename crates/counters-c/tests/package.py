@@ -5,9 +5,16 @@ import time
 
 import pmuboot
 
-for path in sys.argv[1:]:
-    with open(path) as script:
-        exec(script.read(), {})
+
+def run(path, attempts=3):
+    """A kernel thread may fall into a short sample."""
+    try:
+        with open(path) as script:
+            exec(script.read(), {})
+    except pmuboot.Error as error:
+        if error.code != pmuboot.Error.DISTURBED or attempts == 1:
+            raise
+        run(path, attempts - 1)
 
 
 def raised(kind, call):
@@ -23,6 +30,9 @@ def within(sample, body):
         body()
     return sample
 
+
+for path in sys.argv[1:]:
+    run(path)
 
 pmu = pmuboot.Pmu("instructions:u", "cycles:u")
 assert pmu.core.startswith("Cortex-A")
