@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.assets import ARM64, ROOT
 from harness.commands import image
+from harness.initramfs import Files
 from harness.linux import Linux
 from harness.virt import Virt
 from library import PYTHON, linux_program, python_files
@@ -35,7 +36,7 @@ def _rows(linux: Linux, source: str, limit: int | None = None, user: str = "root
 
 def samples() -> Iterator[Row]:
     program = linux_program("aarch64-unknown-linux-gnu", ROOT / "bench/samples.c")
-    files = {**python_files(), "/bin/samples": program, "/empty.py": EMPTY_WITH}
+    files: Files = {**python_files(), "/bin/samples": program, "/empty.py": EMPTY_WITH}
     with Virt(image("qemu-a53"), cores=1, icount=True).boot(ARM64, files) as linux:
         yield from _rows(linux, "by the registers")
     with Virt(cores=1, icount=True).boot(ARM64, files) as linux:

@@ -109,7 +109,16 @@ def test_what_perf_cannot_count_is_refused(case):
 
 
 def test_a_busy_process_on_the_same_core_adds_nothing(case):
-    assert_instructions(case("crowd")["crowded"], 20_000_000)
+    report = case("crowd")
+    assert_instructions(report["crowded"], 20_000_000)
+    assert report["cycles alone"][:2] == [OK, pytest.approx(20_000_000, abs=1000)]
+
+
+def test_cycles_count_while_another_holds_the_cycle_counter(case):
+    report = case("second", "root")
+    assert_instructions(report["second"], 1_000_000)
+    for name in "second", "cycles alone":
+        assert report[name][:2] == [OK, pytest.approx(1_000_000, rel=0.1)]
 
 
 def test_each_thread_and_child_counts_its_own_work_and_leaves_no_file_open(case):
@@ -143,9 +152,10 @@ def test_a_sample_outlasts_the_end_of_direct_reads(linux):
 @once
 def test_a_direct_sample_outlasts_the_reload_of_its_counters(linux):
     allow(linux, direct=1)
-    report = reports(linux.check("aarch64 reloaded", user="nobody"))["reloaded"]
-    assert_instructions(report, 2_200_000_000)
-    assert report[1] == pytest.approx(report[2], rel=0.001)
+    report = reports(linux.check("aarch64 reloaded", user="nobody"))
+    assert_instructions(report["reloaded"], 2_200_000_000)
+    for cycles in report["reloaded"][1], report["raw"][0]:
+        assert cycles == pytest.approx(2_200_000_000, rel=0.001)
 
 
 @once

@@ -77,12 +77,25 @@ static void refusals(void)
     REPORT("registers", pmuboot_open_registers(&registers));
 }
 
+/* Another's event has the cycle counter, so the library's cycles need an event counter. */
+static void second(void)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW, .size = sizeof attr, .config = 0x11, .pinned = 1};
+    if (syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0) < 0)
+        abort();
+    sample("second", work, 500000);
+    open_for(&pmu, NULL);
+    sample("cycles alone", work, 500000);
+}
+
 static void crowd(void)
 {
     pid_t rival = fork();
     while (rival == 0)
         spin(~0ul);
     sample("crowded", work, 10000000);
+    open_for(&pmu, NULL);
+    sample("cycles alone", work, 10000000);
     kill(rival, SIGKILL);
 }
 
@@ -186,10 +199,12 @@ static void displaced(void)
     sample("afterwards", work, 500000);
 }
 
-/* The kernel reloads a 32-bit counter after half a lap. */
+/* The kernel reloads a 32-bit counter after half a lap. Direct reads let raw ones through too. */
 static void reloaded(void)
 {
+    unsigned long before = pmuboot_cycles();
     sample("reloaded", work, 1100000000);
+    REPORT("raw", pmuboot_cycles() - before);
 }
 
 int main(int argc, char **argv)
@@ -200,6 +215,7 @@ int main(int argc, char **argv)
     } cases[] = {
         {"loop", loop},     {"refusals", refusals},   {"crowd", crowd},         {"family", family},
         {"nested", nested}, {"withdrawn", withdrawn}, {"displaced", displaced}, {"reloaded", reloaded},
+        {"second", second},
     };
     pmuboot_source source;
     int result = pmuboot_open(&pmu);

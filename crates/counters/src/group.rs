@@ -31,19 +31,24 @@ pub(crate) struct Counts {
     pub missed: u64,
 }
 
-/// The cycle counter as it stood, and what makes a count of that.
+/// The cycle counter as it stood, and what makes a count of that. If the event is not long, the kernel has
+/// sign-extended it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Glance {
     pub serial: u32,
     sequence: u32,
-    value: u32,
+    value: u64,
     offset: i64,
     times: Times,
 }
 
 impl Glance {
     pub fn counts(&self) -> Counts {
-        Counts { cycles: count(self.offset, self.value), missed: missed(self.times), ..Counts::default() }
+        Counts {
+            cycles: self.value.wrapping_add_signed(self.offset),
+            missed: missed(self.times),
+            ..Counts::default()
+        }
     }
 }
 
@@ -115,8 +120,10 @@ impl Group {
     /// Starts a new group. If perf refuses, the old one stays.
     fn found(&mut self, unit: Unit, leader: Event, terms: Terms) -> Result<(), Error> {
         let model = unit.model();
-        // Before PMUv3 the first of these needs the cycle counter itself, which another may hold.
-        let ways = [Some(unit.cycles()), model.event("cpu_cycles").ok().map(|event| unit.event(event))];
+        // Direct reads open PMCCNTR to the program's raw reads too, and only a long one never steps back.
+        let cycles = if terms.direct { unit.cycles().long() } else { unit.cycles() };
+        // That may need the cycle counter itself, which another may hold.
+        let ways = [Some(cycles), model.event("cpu_cycles").ok().map(|event| unit.event(event))];
         for way in ways.into_iter().flatten() {
             let descriptor = open(way.in_modes(terms.modes).pinned().group().disabled(), None, terms)?;
             self.close_from(0);
@@ -185,9 +192,9 @@ impl Group {
         (page.sequence() == sequence).then_some(Glance { serial, sequence, value, offset, times })
     }
 
-    /// The quickest stop, if the kernel has not touched the counter since. It does before a lap is over.
+    /// The quickest stop, if the kernel has not touched the counter since.
     #[inline(always)]
-    pub fn cycles_since(&self, glance: &Glance) -> Option<u32> {
+    pub fn cycles_since(&self, glance: &Glance) -> Option<u64> {
         let page = self.leaders_page(glance.serial)?;
         let value = read_counter(CYCLE_COUNTER)?;
         (page.sequence() == glance.sequence).then_some(value.wrapping_sub(glance.value))
@@ -214,33 +221,29 @@ fn missed(Times { enabled, running }: Times) -> u64 {
     enabled.wrapping_sub(running)
 }
 
-/// No member asks for a long counter, which only the cycle counter could give, so each has 32 bits.
-fn count(offset: i64, value: u32) -> u64 {
-    offset.wrapping_add(value.cast_signed().into()).cast_unsigned()
-}
-
 #[inline(always)]
 fn read_directly(page: &Header) -> Option<(u64, Times)> {
     loop {
         let (sequence, counter, offset, times) =
             (page.sequence(), page.counter()?, page.offset(), page.times());
-        let value = read_counter(counter)?;
+        let unused_bits = u64::BITS.wrapping_sub(page.width().into());
+        let value = read_counter(counter)?.cast_signed().wrapping_shl(unused_bits).wrapping_shr(unused_bits);
         if page.sequence() == sequence {
-            return Some((count(offset, value), times));
+            return Some((offset.wrapping_add(value).cast_unsigned(), times));
         }
     }
 }
 
 #[inline(always)]
-fn read_counter(counter: u32) -> Option<u32> {
+fn read_counter(counter: u32) -> Option<u64> {
     // When `kernel.perf_user_access` is turned off, the page learns of it only at the next task switch.
     if !PMUSERENR::ER.is_set(cpu::read(Register::Pmuserenr) as u32) {
         return None;
     }
     cpu::isb();
     match counter as usize {
-        _ if counter == CYCLE_COUNTER => Some(cpu::read(Register::Pmccntr) as u32),
-        index @ 0..MAX_EVENTS => Some(cpu::read(Register::Pmevcntr(index)) as u32),
+        _ if counter == CYCLE_COUNTER => Some(cpu::read(Register::Pmccntr)),
+        index @ 0..MAX_EVENTS => Some(cpu::read(Register::Pmevcntr(index))),
         _ => None,
     }
 }

@@ -128,7 +128,7 @@ impl ThreadCounters {
             #[inline(always)]
             |group| group.cycles_since(glance),
         )?;
-        (cycles != 0).then_some(Sample { cycles: cycles.into(), ..Sample::EMPTY })
+        (cycles != 0).then_some(Sample { cycles, ..Sample::EMPTY })
     }
 
     /// `span` is new.
