@@ -9,6 +9,7 @@
 #include <linux/module.h>
 #include <linux/percpu.h>
 #include <linux/smp.h>
+#include <linux/version.h>
 
 #include "perf.h"
 #include "pmu.h"
@@ -135,6 +136,9 @@ static void lend(void)
 	perfs = core->found;
 	perfs.pmcntenset = 0;
 	pmu->load(&perfs, &no_counts);
+	/* No program may take perf's counts for its own. On arm64, perf has seen to that since 5.17. */
+	if (IS_ENABLED(CONFIG_ARM) || LINUX_VERSION_CODE < KERNEL_VERSION(5, 17, 0))
+		pmu->set_user_bits(0);
 	core->lent = true;
 }
 

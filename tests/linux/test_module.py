@@ -208,6 +208,7 @@ class Lending(Booted):
         assert linux.probe("perf-raw 0x11") == ["counted"] * CORES
         assert left_on(linux, 2) == before
         with holding(linux, "perf", cpu=2):
+            assert linux.probe() == ["counting", "counting", "fault", "counting"]
             assert linux.check("taskset -c 2 probe perf-raw 0x11") == "cpu2 counted"
             assert int(linux.check(f"cat {SYSFS}/cpu2/pmcntenset"), 16).bit_count() == 1
             assert not int(linux.check(f"cat {SYSFS}/cpu2/pmcr"), 16) & DIVIDER
