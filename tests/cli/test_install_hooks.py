@@ -62,6 +62,7 @@ def test_a_hook_that_fails_leaves_the_stock_kernel_and_the_next_one_recovers(kin
     system.root.pmuboot.unlink()
     assert "a hook failed" in system.add(NEW, kernel(NEW + "+1"))
     assert system.boots() == Boot(NEW + "+1", NEW)
+    assert b"/pmuboot-" not in snapshot(system.root.boot).get("extlinux/extlinux.conf", b"")
 
 
 def test_another_hook_that_fails_leaves_no_stale_kernel(tmp_path):

@@ -97,6 +97,15 @@ def test_it_takes_over_a_kernel_that_the_last_release_wrapped(arch, tmp_path):
     assert [files(root / it) == files(original / it) for it in ("boot", "etc")] == [True, True]
 
 
+def test_it_gives_hooks_to_an_install_that_had_only_the_card(arch, tmp_path):
+    root, _ = released_system("menu", tmp_path)
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    pmuboot("install", "--board", "armv8-el2", root / "boot")
+    assert not (root / "etc/dpkg").exists()
+    dpkg(root, "--install", package(arch))
+    assert (root / "etc/dpkg/dpkg.cfg.d/pmuboot").is_file()
+
+
 def test_it_records_no_owner_and_no_time_of_building(arch):
     listing = run("env", "TZ=UTC", "dpkg-deb", "--contents", package(arch)).stdout
     assert len(set(re.findall(r"(root/root) +\d+ (\S+ \S+)", listing))) == 1

@@ -83,7 +83,10 @@ impl Chain for Extlinux {
         plan.write(path.clone(), job.wrap(pmuboot_image::kernel::read(&kernel)?, &kernel)?);
         menu.add(format!("{} {}", menu.kernel_keyword(), menu.as_named(&name)), plan);
 
-        let recovery = format!("delete {name} and {} from its boot folder", Record::name(site.board));
+        let recovery = format!(
+            "delete {name} and {} from its boot folder, and run `pmuboot uninstall` once it is up",
+            Record::name(site.board)
+        );
         Ok(Outcome::following(recovery, vec![file, source]))
     }
 

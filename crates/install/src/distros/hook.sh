@@ -15,6 +15,8 @@ for folder in /boot /boot/firmware; do
     [ -f "$folder/pmuboot-armv8-el2.list" ] || continue
     sed -n 's/^file \(pmuboot-[^/]*\)$/\1/p' "$folder/pmuboot-armv8-el2.list" | while read -r copy; do
         rm -f "$folder/$copy"
+        # That entry is a copy too, and must not stand in for the user's own for good.
+        sed -i "\\|/${copy}[[:space:]]*\$|d" "$(readlink -f "$folder/extlinux/extlinux.conf")"
     done
     sync
 done
