@@ -14,7 +14,7 @@ from harness.exec import ARM64, ARMHF, GUESTS, cc, on_path
 from harness.images import refusal
 
 WATCHED = ["--function", "outer", "--function", "touch", "--function", "escape"]
-# Four threads in three processes each call outer(5,000,000).
+# Four threads in two processes each call outer(5,000,000).
 SPIN = 2 * 5_000_000 + 1 + 2 * 10 + 1
 
 
@@ -108,6 +108,16 @@ def test_a_profile_opens_in_callgrinds_viewer(tmp_path):
     assert re.search(r":pthread_create \[libc.so.6\]", shown)
     listed = count.stderr.partition("The largest functions:\n")[2].splitlines()
     assert len(listed) == 10 and listed[0].endswith("spin in counted")
+
+
+def test_a_stripped_programs_names_come_from_its_debug_file(tmp_path):
+    program, built = tmp_path / "usr/bin/counted", counted(ARM64, "-Wl,--build-id=0x0123456789")
+    debug = tmp_path / "usr/lib/debug/.build-id/01/23456789.debug"
+    program.parent.mkdir(parents=True), debug.parent.mkdir(parents=True)
+    run(f"{ARM64}-strip", "-o", program, built)
+    assert Count(program, "child").own["(no symbol in the program)"] > SPIN
+    run(f"{ARM64}-objcopy", "--only-keep-debug", built, debug)
+    assert Count(program, "child").own["spin"] == SPIN
 
 
 def test_a_slower_function_fails_the_gate_and_is_named(base):

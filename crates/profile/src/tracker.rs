@@ -171,7 +171,11 @@ impl Tracker {
             thread.stack.step(&self.blocks[last].code, next, thread.clock, &mut self.watches);
         }
         if next.watches != 0 {
-            thread.stack.open(next.watches, thread.clock, after_kernel);
+            // The kernel also comes between a call and its target, if that page is not mapped yet.
+            let calls = |last: BlockId| {
+                matches!(self.blocks[last].code.ending, Ending::Call | Ending::Jump | Ending::SignalReturn)
+            };
+            thread.stack.open(next.watches, thread.clock, after_kernel && !thread.last.is_some_and(calls));
         }
     }
 

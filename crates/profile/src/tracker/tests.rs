@@ -16,9 +16,9 @@ const MAIN: usize = 0;
 const WATCHED: usize = 8;
 const LEAF: usize = 16;
 const CODE: [u32; 24] = [
-    NOP, BL, NOP, SVC, NOP, BL, SIGRETURN, SVC, // MAIN
+    NOP, BL, NOP, SVC, NOP, BL, NOP, NOP, // MAIN
     NOP, NOP, BL, NOP, RET, B, SVC, NOP, // WATCHED
-    NOP, NOP, RET, BR, NOP, NOP, NOP, NOP, // LEAF
+    NOP, NOP, RET, BR, NOP, NOP, SIGRETURN, SVC, // LEAF
 ];
 const ADDRESS: u64 = 0xaaaa_0000_0000;
 
@@ -109,8 +109,20 @@ fn a_new_thread_does_not_go_on_with_the_call_in_which_an_old_one_ended() {
 #[test]
 fn a_signal_between_a_return_and_its_target_does_not_hide_the_return() {
     let returning = Machine::new().run(&[(MAIN, 2), (WATCHED, 1), (WATCHED + 4, 1)]);
-    let handled = returning.kernel(Exception::Interrupt, 1).run(&[(LEAF, 2), (MAIN + 6, 2)]);
-    assert_eq!(handled.kernel(Exception::Synchronous, 1).run(&[(MAIN + 2, 1)]).counts(), ([5, 2, 2], 1, 6));
+    let handled = returning.kernel(Exception::Interrupt, 1).run(&[(LEAF, 2), (LEAF + 6, 2)]);
+    assert_eq!(handled.kernel(Exception::Synchronous, 1).run(&[(MAIN + 2, 1)]).counts(), ([3, 2, 4], 1, 6));
+}
+
+#[test]
+fn a_signal_ends_the_call_of_its_handler_and_no_other() {
+    let handled = |machine: Machine| machine.run(&[(LEAF + 6, 2)]).kernel(Exception::Synchronous, 1);
+    let handler = Machine::new().run(&[(MAIN, 1)]).kernel(Exception::Interrupt, 1);
+    let machine = handled(handler.run(&[(WATCHED, 1), (WATCHED + 4, 1)])).run(&[(MAIN + 2, 1)]);
+    assert_eq!(machine.counts(), ([2, 2, 2], 1, 4));
+
+    let called = Machine::new().run(&[(MAIN, 2)]).kernel(Exception::Synchronous, 1).run(&[(WATCHED, 1)]);
+    let machine = handled(called.kernel(Exception::Interrupt, 1).run(&[(LEAF, 3)]));
+    assert_eq!(machine.run(&[(WATCHED + 3, 2), (MAIN + 2, 1)]).counts(), ([3, 3, 5], 1, 8));
 }
 
 #[test]
