@@ -15,30 +15,34 @@ share is described where it first appears.
 """
 
 
-def describe(line: str, seen: set[str]) -> str:
-    """An option on one line, or only its name if the page has described it already."""
-    name, _, meaning = re.sub(r"  +", "\t", line.strip(), count=1).partition("\t")
-    whole = f"  {name}  {meaning}".rstrip()
-    if whole in seen:
-        return f"  {name}"
-    seen.add(whole)
-    return whole
+def body(lines: list[str], seen: set[str]) -> Iterator[str]:
+    """A command's help, with only the names of the options that the page has described already."""
+    repeated = []
+    for line in lines:
+        name, *meaning = re.split(r"  +", line.strip(), maxsplit=1)
+        option = "  ".join(["", name, *meaning])
+        if not line or line.endswith(":") or name == "-h, --help":
+            continue
+        if not line.startswith(" "):
+            yield line.removeprefix("Usage: ")
+        elif option in seen:
+            repeated.append(name.split()[0])
+        else:
+            seen.add(option)
+            yield option
+    if repeated:
+        yield "As above: " + ", ".join(repeated)
 
 
 def sections(program: Path) -> Iterator[str]:
-    overview = run(program, "-h").stdout
+    overview = run(program, "--help").stdout
     seen: set[str] = set()
     yield f"## {program.name}\n"
     yield from (f"{line}\n" for line in overview.splitlines() if line.startswith("Exit status"))
     for command in re.findall(r"^  (?!help)([a-z]+)  ", overview, re.M):
         summary, *lines = run(program, command, "-h").stdout.splitlines()
-        kept = [
-            describe(line, seen) if line.startswith(" ") else line.removeprefix("Usage: ")
-            for line in lines
-            if line not in ("", "Options:", "Arguments:") and "-h, --help" not in line
-        ]
         yield f"### {program.name} {command}\n\n{summary}.\n"
-        yield "\n".join(["```text", *kept, "```\n"])
+        yield "\n".join(["```text", *body(lines, seen), "```\n"])
 
 
 def page() -> str:
