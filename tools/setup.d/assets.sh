@@ -24,6 +24,7 @@ bench_assets() {
     asset u-boot "U-Boot" u_boot
     asset tf-a "and building Trusted Firmware-A" trusted_firmware
     newer_qemu_asset
+    exec_assets
 }
 
 test_assets() {
