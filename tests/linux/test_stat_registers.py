@@ -242,6 +242,15 @@ class TestExactCounts:
         else:
             assert_refused(result, "other tasks ran on the core")
 
+    @pytest.mark.parametrize("turns", [1, 200_000, 5 * TURNS])
+    def test_a_task_that_a_container_hides_is_in_no_count_either(self, linux, turns):
+        arguments, contained = f"-r 5 -- work spin {turns}", "unshare -pf --mount-proc pmuctl"
+        quiet = instructions(linux, arguments, "root", contained)
+        with beside(linux, "work light 200"):
+            assert instructions(linux, arguments, "root", contained) == pytest.approx(
+                quiet, rel=0.01
+            )
+
     def test_disturbed_runs_are_kept_only_on_request_and_children_disturb_nothing(self, linux):
         alone = stat(linux, f"-r 2 -- work family {TURNS}")
         assert (alone["disturbed"], alone["rejected"]) == (0, 0)

@@ -13,7 +13,7 @@ use pmuboot_counters::{Error, Event, MAX_EVENTS, Modes, Pmu, Status};
 use rustix::process::Pid;
 
 use super::meter::{Cores, Counts, Meter, Reading, Rejection, Source};
-use load::{Before, Load};
+use load::{Before, Load, Totals};
 use priority::Precedence;
 use watcher::{Order, Watcher};
 
@@ -35,6 +35,7 @@ pub struct RegisterMeter {
     precedence: Option<Precedence>,
     started: Instant,
     before: Option<Before>,
+    after: Option<Totals>,
     counts: Result<Counts, Error>,
 }
 
@@ -57,6 +58,7 @@ impl RegisterMeter {
             precedence: None,
             started: Instant::now(),
             before: None,
+            after: None,
             counts: Ok(Counts::default()),
         })
     }
@@ -111,13 +113,15 @@ impl Meter for RegisterMeter {
 
     fn stop(&mut self, command: Pid) -> Result<()> {
         let counts = self.order(&Order::Stop)?;
+        self.after = Some(Totals::now(&self.cores.list));
         self.counts = if self.cores.hold(Some(command)) { counts } else { Err(Error::Migrated) };
         Ok(())
     }
 
     fn read(&mut self, strays: &[Pid]) -> Result<Reading> {
         self.harmless = self.started.elapsed() < BRIEF && strays.is_empty();
-        let load = self.before.take().map(|before| before.load(&self.cores.list, strays));
+        let accounts = self.before.take().zip(self.after.take());
+        let load = accounts.map(|(before, after)| before.load(&after, &self.cores.list, strays));
         self.precedence = None;
         let counts = std::mem::replace(&mut self.counts, Ok(Counts::default()));
         Ok(match (counts, load) {

@@ -33,11 +33,11 @@ pub enum Load {
 /// The accounts before a run.
 pub struct Before {
     threads: HashMap<PathBuf, Duration>,
+    command: Usage,
     totals: Totals,
 }
 
-struct Totals {
-    command: Usage,
+pub struct Totals {
     pmuctl: Usage,
     /// `None` without CONFIG_SCHEDSTATS.
     cores: Option<Duration>,
@@ -58,19 +58,19 @@ struct Spent {
 }
 
 impl Before {
-    /// `None` without /proc. A core's account gains a thread's time only when that thread leaves it, so `leave`
-    /// must let another thread run on each core.
+    /// `None` without /proc. `leave` lets another thread run on each core, as [`Totals::now`] needs.
     pub fn now(cpus: &CpuList, leave: impl FnOnce() -> Result<()>) -> Result<Option<Self>> {
         let threads: HashMap<_, _> = threads(&[]).collect();
+        let command = Usage::of_reaped_children();
         leave()?;
-        Ok((!threads.is_empty()).then(|| Self { threads, totals: Totals::now(cpus) }))
+        Ok((!threads.is_empty()).then(|| Self { threads, command, totals: Totals::now(cpus) }))
     }
 
-    /// The command has been reaped, and has left `strays` running.
-    pub fn load(&self, cpus: &CpuList, strays: &[Pid]) -> Load {
-        let (before, after) = (&self.totals, Totals::now(cpus));
+    /// `after` is from the command's end. It has been reaped since, and has left `strays` running.
+    pub fn load(&self, after: &Totals, cpus: &CpuList, strays: &[Pid]) -> Load {
+        let before = &self.totals;
         let mut spent = Spent {
-            command: after.command.since(before.command),
+            command: Usage::of_reaped_children().since(self.command),
             pmuctl: after.pmuctl.since(before.pmuctl).total,
             cores: after.cores.zip(before.cores).map(|(after, before)| after.saturating_sub(before)),
             kernel: after.interrupts.saturating_sub(before.interrupts),
@@ -102,13 +102,16 @@ impl Spent {
         let cores = self.cores.unwrap_or(explained);
         // On a slow core the accounts are further out, and starting a command takes longer too.
         let error = |parts| NOISE.max(self.pmuctl).max(cores / parts);
-        // Threads that end take some of their time with them, so a little is put down to others only on evidence.
-        let suspect = !self.complete || !self.others.is_zero();
+        // Threads that end take some of their time with them, so a little is put down to others only on evidence,
+        // or where there can be none.
+        let unexplained = match (self.complete, self.others.is_zero()) {
+            (true, true) => error(10),
+            (true, false) => error(100),
+            (false, _) => (self.command.user / 100).max(self.pmuctl / 16),
+        };
         if self.command.total > cores + error(10) {
             Load::Elsewhere
-        } else if self.others > self.command.user / PARTS
-            || cores > explained + error(if suspect { 100 } else { 10 })
-        {
+        } else if self.others > self.command.user / PARTS || cores > explained + unexplained {
             Load::Shared
         } else {
             Load::Alone
@@ -117,16 +120,16 @@ impl Spent {
 }
 
 impl Totals {
-    fn now(cpus: &CpuList) -> Self {
+    /// A core's account gains a thread's time only when that thread leaves it, so the caller has just been away.
+    pub fn now(cpus: &CpuList) -> Self {
         /// In /proc/schedstat.
         const RUNNING: &[usize] = &[6];
         /// In /proc/stat, with the time that a hypervisor took.
         const INTERRUPTS: &[usize] = &[5, 6, 7];
         let sum = |file, columns| sum_of(&fs::read_to_string(file).ok()?, cpus, columns);
         Self {
-            cores: sum("/proc/schedstat", RUNNING).map(Duration::from_nanos),
-            command: Usage::of_reaped_children(),
             pmuctl: Usage::of_pmuctl(),
+            cores: sum("/proc/schedstat", RUNNING).map(Duration::from_nanos),
             interrupts: TICK.mul_f64(sum("/proc/stat", INTERRUPTS).unwrap_or(0) as f64),
         }
     }
@@ -203,14 +206,15 @@ mod tests {
             let command = Usage { user: command, total: command };
             Spent { cores: Some(cores), command, kernel, others, complete, ..Spent::default() }.load()
         };
-        for alone in [[900, 500, 0, 0], [40_000, 20_000, 20_000, 0], [40_100, 40_000, 0, 100]] {
+        for alone in [[503, 500, 0, 0], [40_000, 20_000, 20_000, 0], [40_100, 40_000, 0, 100]] {
             assert_eq!([load(true, alone), load(false, alone)], [Load::Alone; 2], "{alone:?}");
         }
         for shared in [[510, 500, 0, 10], [40_000, 20_000, 0, 0], [42_000, 40_000, 0, 100]] {
             assert_eq!(load(true, shared), Load::Shared, "{shared:?}");
         }
-        let hidden = [42_000, 40_000, 0, 0];
-        assert_eq!([load(true, hidden), load(false, hidden)], [Load::Alone, Load::Shared]);
+        for hidden in [[42_000, 40_000, 0, 0], [550, 500, 0, 0]] {
+            assert_eq!([load(true, hidden), load(false, hidden)], [Load::Alone, Load::Shared]);
+        }
         assert_eq!(load(true, [2000, 20_000, 0, 0]), Load::Elsewhere);
     }
 }
