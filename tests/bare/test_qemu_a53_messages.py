@@ -11,7 +11,7 @@ import pytest
 from bare.gdb import Debugger
 from bare.handover import BLOCK_MAGIC
 from harness import monitor
-from harness.assets import ARM64, ARMHF, file_with, scratch
+from harness.assets import ARM64, ARMHF, file_with, flipped, scratch
 from harness.commands import image
 from harness.initramfs import initramfs
 from harness.linux import Linux, command_line
@@ -116,24 +116,18 @@ def test_more_cores_than_it_serves_still_boots():
         assert linux.probe() == ["counting"] * 8
 
 
-def flipped(firmware, offset):
-    content = bytearray(firmware.read_bytes())
-    content[offset] ^= 0x40
-    return file_with(content)
-
-
 def test_damaged_options_boot_with_the_counters_closed():
-    firmware = image("qemu-a53")
-    damaged = flipped(firmware, firmware.read_bytes().index(BLOCK_MAGIC) + 40)
+    content = image("qemu-a53").read_bytes()
+    damaged = file_with(flipped(content, content.index(BLOCK_MAGIC) + 40))
     with Virt(damaged, cores=1).boot() as linux:
         assert "options block is damaged" in linux.boot_log
         assert linux.probe() == ["fault"]
 
 
 def test_damaged_firmware_is_named():
-    firmware = image("qemu-a53")
+    content = image("qemu-a53").read_bytes()
     # In a message that this boot does not print, so that the code still runs.
-    damaged = flipped(firmware, firmware.read_bytes().index(b"unpack it with"))
+    damaged = file_with(flipped(content, content.index(b"unpack it with")))
     assert "image is damaged" in first_message(Virt(damaged, cores=1).start_linux())
 
 

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import pytest
 
-from harness.assets import ROOT, fetched, file_with, scratch, shipped
+from harness.assets import ROOT, fetched, file_with, flipped, scratch, shipped
 from harness.commands import image, pmuboot, run
 from harness.cubieboard import stock
 from harness.images import inspect, refusal, tiny_kernel
@@ -161,10 +161,6 @@ def test_binutils_reads_the_zynqmp_elf(tmp_path):
     run("aarch64-linux-gnu-objcopy", "-O", "binary", elf, tmp_path / "flat")
     assert (tmp_path / "flat").read_bytes() == image("zynqmp").read_bytes()
     assert inspect(elf)["board"] == "zynqmp"
-
-
-def flipped(data, at):
-    return data[:at] + bytes([data[at] ^ 1]) + data[at:][1:]
 
 
 DAMAGE = {

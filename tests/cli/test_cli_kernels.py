@@ -10,7 +10,7 @@ import zlib
 
 import pytest
 
-from harness.assets import ARM64, ARMHF, fetched, file_with, scratch, shipped
+from harness.assets import ARM64, ARMHF, fetched, file_with, flipped, scratch, shipped
 from harness.commands import image, run
 from harness.images import INSTALLER, inspect, refusal, tiny_kernel
 
@@ -35,12 +35,6 @@ def zboot(payload, compressor):
     offset = 0x5123
     header = struct.pack("<8sII8x32sI", b"MZ\0\0zimg", offset, len(payload), compressor, 0x818223CD)
     return header.ljust(offset, b"\xd5") + payload + struct.pack("<I", len(KERNEL)) + b"signed" * 99
-
-
-def flipped(data, at):
-    changed = bytearray(data)
-    changed[at] ^= 1
-    return changed
 
 
 PACKED = {

@@ -5,17 +5,11 @@ import struct
 
 import pytest
 
-from harness.assets import ARMHF, fetched
+from harness.assets import ARMHF, fetched, flipped
 from harness.commands import image, pmuboot, run
 from harness.cubieboard import SPL_ON_CARD, U_BOOT_ON_CARD, stock
 
 SPL_BYTES = U_BOOT_ON_CARD - SPL_ON_CARD
-
-
-def flipped(at):
-    content = bytearray(stock().read_bytes())
-    content[at] ^= 1
-    return content
 
 
 def for_an_a20():
@@ -62,8 +56,8 @@ BAD = {
     "ends inside the SPL": lambda _: stock().read_bytes()[:9000],
     "no U-Boot after it": lambda _: stock().read_bytes()[:SPL_BYTES],
     "truncated": lambda _: stock().read_bytes()[:-1],
-    "SPL has the wrong checksum": lambda _: flipped(1000),
-    "data has the wrong checksum": lambda _: flipped(-1),
+    "SPL has the wrong checksum": lambda _: flipped(stock().read_bytes(), 1000),
+    "data has the wrong checksum": lambda _: flipped(stock().read_bytes(), -1),
     "sun7i-a20": lambda _: for_an_a20(),
     "another chip": lambda _: fetched(f"u-boot/Cubieboard2/{stock().name}").read_bytes()[
         SPL_BYTES:

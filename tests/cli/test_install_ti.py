@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from harness.assets import ROOT, fetched, shipped
+from harness.assets import ROOT, fetched, file_with, shipped
 from harness.cards import fill, inspect, snapshot, tree
 from harness.commands import image, pmuboot, run
 from harness.debian_root import DebianRoot
 from models import ti_cards as cards
-from models.ti_files import mkimage, stock, written
+from models.ti_files import mkimage, stock
 
 BOARDS = list(cards.TREES)
 KEPT = "u-boot.img.before-pmuboot"
@@ -138,7 +138,7 @@ def test_a_u_boot_with_no_linux_in_sight_or_no_overlays_is_left_alone(tmp_path):
     fill(tmp_path, cards.boot_loader("am335x"))
     assert "--root" in refusal(tmp_path, "--board", "am335x", tmp_path)
     where = laid_out("menu", "am335x", tmp_path)
-    shutil.copy(mkimage(written("code", b"U-Boot 2016.03")), tmp_path / "u-boot.img")
+    shutil.copy(mkimage(file_with(b"U-Boot 2016.03")), tmp_path / "u-boot.img")
     assert "cannot apply overlays" in refusal(tmp_path, *where)
 
 
@@ -179,7 +179,7 @@ def test_a_u_boot_that_an_earlier_release_wrapped_is_taken_over(layout, tmp_path
 
 
 def test_a_name_in_capitals_and_the_format_that_mlo_loads_are_kept(tmp_path):
-    shutil.copy(mkimage(written("code", bytes(range(256)))), tmp_path / "U-BOOT.IMG")
+    shutil.copy(mkimage(file_with(bytes(range(256)))), tmp_path / "U-BOOT.IMG")
     pmuboot("install", "--board", "am335x", tmp_path)
     assert set(snapshot(tmp_path)) == {"U-BOOT.IMG", KEPT}
     assert "ARM U-Boot Firmware" in run("mkimage", "-l", tmp_path / "U-BOOT.IMG").stdout

@@ -6,7 +6,7 @@ import pytest
 
 from harness import cubieboard, monitor, u_boot
 from harness.armv7 import SUNIDEN, GdbStub, check_pmuctl_toggle
-from harness.assets import ARMHF, scratch, shipped
+from harness.assets import ARMHF, file_with, shipped
 from harness.commands import image
 from harness.cubieboard import SPL_ON_CARD, U_BOOT_ON_CARD, stock
 from harness.initramfs import initramfs
@@ -20,12 +20,6 @@ def wrapped(*options):
     return image("cubieboard", "--next", stock(), *options)
 
 
-def written(content):
-    path = scratch("file")
-    path.write_bytes(content)
-    return path
-
-
 def boot(boot_loader, *arguments, overlay=True, files=None):
     """From an extlinux entry, as the board's page says."""
     entry = "label linux\n linux /vmlinuz\n initrd /initrd\n fdt /board.dtb\n"
@@ -35,7 +29,7 @@ def boot(boot_loader, *arguments, overlay=True, files=None):
         "initrd": initramfs(ARMHF, tools(ARMHF) | (files or {})),
         "board.dtb": ARMHF.dtb("sun4i-a10-cubieboard.dtb"),
         "cubieboard.dtbo": shipped("overlays/cubieboard.dtbo"),
-        "extlinux/extlinux.conf": written(entry.encode()),
+        "extlinux/extlinux.conf": file_with(entry.encode()),
     }
     card = cubieboard.card(boot_loader, files=on_card)
     return Linux(u_boot.boot(cubieboard.start(card, *arguments)))
@@ -85,7 +79,7 @@ def test_without_the_overlay_the_counters_stand_still_and_doctor_names_it():
 
 
 def test_a_wrapped_u_boot_img_boots_under_the_cards_own_spl_with_its_options():
-    plain = written(stock().read_bytes()[U_BOOT_ON_CARD - SPL_ON_CARD :])
+    plain = file_with(stock().read_bytes()[U_BOOT_ON_CARD - SPL_ON_CARD :])
     options = ["--access", "off", "--secure-counting", "off"]
     card, stub = (
         cubieboard.card(image("cubieboard", "--next", plain, *options), U_BOOT_ON_CARD),
@@ -126,6 +120,6 @@ def test_started_non_secure_it_says_so_and_goes_on():
 def test_damage_is_named_and_u_boot_still_starts(marker, message):
     content = bytearray(wrapped().read_bytes())
     content[content.index(marker) + 1] ^= 1
-    with cubieboard.start(cubieboard.card(written(content))) as qemu:
+    with cubieboard.start(cubieboard.card(file_with(content))) as qemu:
         qemu.expect(f"^pmuboot: .*{message}")
         qemu.expect("^U-Boot 20")

@@ -2,13 +2,12 @@
 
 import struct
 
-from harness.assets import ARMEL
+from harness.assets import ARMEL, file_with
 from harness.commands import image
 from harness.devicetree import DeviceTree
 from harness.pi import PI_ZERO
 from harness.qemu import Qemu, load
 from models import client
-from models.ti_files import written
 
 MACHINE_TYPE = 3138
 KERNEL, TREE = 0x8000, 0x0800_0000
@@ -53,7 +52,7 @@ def test_with_spniden_low_it_says_why_its_own_events_were_not_counted():
 def test_a_damaged_options_block_closes_access_and_costs_no_boot():
     stub = bytearray(image("rpi1").read_bytes())
     stub[stub.index(b"PMUBOOT") + 30] ^= 1
-    report = run(written("stub", stub), spniden=True)
+    report = run(file_with(stub), spniden=True)
     assert "the options block is damaged" in report["console"]
     assert (report["pmu"]["user"], report["sder"]) == (0, 0)
 
@@ -80,10 +79,10 @@ def test_debians_kernel_boots_after_it_on_raspi0():
     # QEMU has no GPU to fill in the stub's four words.
     stub = bytearray(image("rpi1").read_bytes())
     stub[0xF0:0x100] = b"".join(word.to_bytes(4, "little") for word in (0, 0, TREE, KERNEL))
-    memory = [*load(written("stub", stub), 0), *load(ARMEL.image, KERNEL), *load(tree.path, TREE)]
+    memory = [*load(file_with(stub), 0), *load(ARMEL.image, KERNEL), *load(tree.path, TREE)]
     # Nor to give GPIO 14 to the PL011: ldr r1, =GPIO; mov r2, #ALT0; str r2, [r1, #4]; mov pc, #0
     code = struct.pack("<5I", 0xE59F_1008, 0xE3A0_2901, 0xE581_2004, 0xE3A0_F000, 0x2020_0000)
-    setter = written("setter", code)
+    setter = file_with(code)
     memory += ["-device", f"loader,file={setter},addr=0x10000000,force-raw=on,cpu-num=0"]
     with Qemu(*PI_ZERO, *memory, arch="arm") as pi:
         # QEMU's c15 counters read as zero, and the stage must not claim otherwise.

@@ -6,10 +6,10 @@ import struct
 
 import pytest
 
-from harness.assets import ARMHF, scratch, shipped
+from harness.assets import ARMHF, file_with, scratch, shipped
 from harness.commands import image, pmuboot, run
 from models import client
-from models.ti_files import U_BOOT, link, mkimage, sd_card, stock, with_gp_header, written
+from models.ti_files import U_BOOT, link, mkimage, sd_card, stock, with_gp_header
 
 BOARDS = ["omap3", "am335x"]
 HIGH = 0x8200_0000
@@ -40,7 +40,7 @@ def alone(board, *options, damage=None, **scenario):
     stage = bytearray(contained[at - bare_stage(board).index(BLOCK_MAGIC) :])
     if damage is not None:
         stage[stage.index(BLOCK_MAGIC) + damage] ^= 0x40
-    first = written("MLO", struct.pack("<II", len(stage), HIGH) + stage)
+    first = file_with(struct.pack("<II", len(stage), HIGH) + stage)
     record = {"start": HIGH, "end": 0x8000_0000}
     report = client.run(client.Scenario(board, str(first), HIGH, record=record, **scenario))
     assert report["stop"] == "end"
@@ -92,7 +92,7 @@ def test_mlo_starts_the_stage_and_then_u_boot_as_it_would_have(board):
 
 
 def test_the_am335x_image_boots_from_raw_sectors():
-    disk = written("raw.img", bytes(768 * 512) + wrapped("am335x").read_bytes())
+    disk = file_with(bytes(768 * 512) + wrapped("am335x").read_bytes())
     mlo, until = str(stock("am335x", "MLO")), "Model: TI AM335x BeagleBone Black"
     scenario = client.Scenario("am335x", mlo, HIGH, str(disk), raw_sectors=True, until=until)
     report = client.run(scenario)
@@ -101,7 +101,7 @@ def test_the_am335x_image_boots_from_raw_sectors():
 
 def test_a_legacy_u_boot_whose_entry_is_0_starts_at_its_load_address():
     expected = bytes(range(1, 201))
-    payload = image("omap3", "--next", mkimage(written("code", expected), "-e", "0"))
+    payload = image("omap3", "--next", mkimage(file_with(expected), "-e", "0"))
     report = boot("omap3", payload, record={"end": U_BOOT}, dump=[(U_BOOT, len(expected))])
     assert (report["stop"], lines(report)) == ("end", [GOOD])
     assert report["dump"] == [expected.hex()]
@@ -110,7 +110,7 @@ def test_a_legacy_u_boot_whose_entry_is_0_starts_at_its_load_address():
 @pytest.mark.parametrize("board", BOARDS)
 def test_raw_code_boots_once_it_has_the_header_that_the_refusal_asks_for(board):
     expected, given = bytes(range(1, 201)), scratch("given")
-    raw = written("code", expected)
+    raw = file_with(expected)
     refusal = pmuboot("image", "--board", board, "--next", raw, "-o", given, check=False).stderr
     blanks = {"ADDRESS": hex(U_BOOT), "FILE": raw, "OUT": given}
     run(*(blanks.get(word, word) for word in refusal[refusal.index("mkimage") :].split()))

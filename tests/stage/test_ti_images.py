@@ -5,26 +5,24 @@ import struct
 
 import pytest
 
-from harness.assets import ARMHF, fetched, scratch
+from harness.assets import ARMHF, fetched, file_with, flipped, scratch
 from harness.cards import snapshot
 from harness.commands import image, pmuboot, run
-from models.ti_files import STOCK, U_BOOT, link, mkimage, stock, with_gp_header, written
+from models.ti_files import STOCK, U_BOOT, link, mkimage, stock, with_gp_header
 
 BOARDS = list(STOCK)
 
 
+def damaged_at(path, at):
+    return file_with(flipped(path.read_bytes(), at))
+
+
 def cut(path, length):
-    return written("cut.img", path.read_bytes()[:length])
-
-
-def flipped(path, at):
-    content = bytearray(path.read_bytes())
-    content[at] ^= 1
-    return written("flipped.img", content)
+    return file_with(path.read_bytes()[:length])
 
 
 def code():
-    return written("code", bytes(range(256)))
+    return file_with(bytes(range(256)))
 
 
 def fit(*edits):
@@ -65,7 +63,7 @@ def test_images_are_reproducible_and_inspect_checks_them(board):
     report = json.loads(pmuboot("inspect", "--json", made).stdout)
     assert (report["board"], report["divider"], report["resident_bytes"]) == (board, True, 0)
     assert "truncated" in pmuboot("inspect", cut(made, -100), check=False).stderr
-    assert "checksum" in pmuboot("inspect", flipped(made, -100), check=False).stderr
+    assert "checksum" in pmuboot("inspect", damaged_at(made, -100), check=False).stderr
 
 
 @pytest.mark.parametrize("algorithm", ["md5", "sha1", "sha256", "sha512"])
@@ -76,19 +74,19 @@ def test_a_fit_with_embedded_data_is_checked_by_its_own_hash(algorithm):
             hash {{ algo = "{algorithm}"; }}; }}; }};
         configurations {{ default = "c"; c {{ description = "c"; loadables = "uboot"; }}; }}; }};"""
     own = scratch("own.itb")
-    run("mkimage", "-f", written("own.its", source.encode()), own)
+    run("mkimage", "-f", file_with(source.encode()), own)
     assert algorithm in run("mkimage", "-l", image("am335x", "--next", own)).stdout
-    damaged = flipped(own, own.read_bytes().index(bytes(range(256))))
+    damaged = damaged_at(own, own.read_bytes().index(bytes(range(256))))
     done = pmuboot("image", "--board", "am335x", "--next", damaged, "-o", scratch("x"), check=False)
     assert f"wrong {algorithm} checksum" in done.stderr
 
 
 BAD = {
-    "empty": (lambda: written("empty", b""), "empty"),
+    "empty": (lambda: file_with(b""), "empty"),
     "legacy cut in its header": (lambda: cut(stock("omap3", "u-boot.img"), 40), "truncated"),
     "legacy cut in its data": (lambda: cut(stock("omap3", "u-boot.img"), -1), "truncated"),
-    "legacy, bad header": (lambda: flipped(stock("omap3", "u-boot.img"), 17), "corrupt"),
-    "legacy, bad data": (lambda: flipped(stock("omap3", "u-boot.img"), 9999), "corrupt"),
+    "legacy, bad header": (lambda: damaged_at(stock("omap3", "u-boot.img"), 17), "corrupt"),
+    "legacy, bad data": (lambda: damaged_at(stock("omap3", "u-boot.img"), 9999), "corrupt"),
     "legacy for arm64": (lambda: mkimage(code(), "-A", "arm64"), "wrong architecture: arm64"),
     "legacy, compressed": (lambda: mkimage(code(), "-C", "gzip"), "compressed"),
     "legacy kernel": (lambda: mkimage(code(), "-O", "linux", "-T", "kernel"), "Linux kernel"),
@@ -97,8 +95,8 @@ BAD = {
     "legacy, stray entry": (lambda: mkimage(code(), "-e", "0x80000000"), "entry point"),
     "FIT cut in its tree": (lambda: cut(stock("am335x", "u-boot.img"), 500), "truncated"),
     "FIT cut in its data": (lambda: cut(stock("am335x", "u-boot.img"), -5000), "truncated"),
-    "FIT, bad tree": (lambda: flipped(stock("am335x", "u-boot.img"), 0x3B), "corrupt"),
-    "FIT, bad data": (lambda: flipped(stock("am335x", "u-boot.img"), 9999), "corrupt"),
+    "FIT, bad tree": (lambda: damaged_at(stock("am335x", "u-boot.img"), 0x3B), "corrupt"),
+    "FIT, bad data": (lambda: damaged_at(stock("am335x", "u-boot.img"), 9999), "corrupt"),
     "FIT for arm64": (lambda: fit("-ts /images/firmware-1 arch arm64"), "wrong architecture"),
     "FIT, lost image": (lambda: fit("-ts /configurations/conf-1 fdt gone"), 'no image "gone"'),
     "device tree": (lambda: ARMHF.dtb("omap3-beagle.dtb"), "not a FIT"),
@@ -140,7 +138,7 @@ def u_boot(name):
 
 def without_a_tree(soc):
     """A U-Boot from before device trees, with its default environment."""
-    return mkimage(written("u-boot.bin", b"\xfe\xff\xff\xeabootdelay=1\0soc=%s\0\0" % soc))
+    return mkimage(file_with(b"\xfe\xff\xff\xeabootdelay=1\0soc=%s\0\0" % soc))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,13 @@ def file_with(content: bytes | bytearray) -> Path:
     return path
 
 
+def flipped(content: bytes, at: int) -> bytes:
+    """`content`, with one bit of one byte changed."""
+    changed = bytearray(content)
+    changed[at] ^= 1
+    return bytes(changed)
+
+
 def _existing(path: Path, remedy: str) -> Path:
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: run `{remedy}`")

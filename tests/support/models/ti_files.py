@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from harness.assets import fetched, scratch
+from harness.assets import fetched, file_with, scratch
 from harness.commands import run
 
 STOCK = {"omap3": "omap3_beagle", "am335x": "am335x_boneblack"}
@@ -15,17 +15,11 @@ def stock(board: str, name: str) -> Path:
     return fetched(f"u-boot/{STOCK[board]}/{name}")
 
 
-def written(name: str, content: bytes) -> Path:
-    path = scratch(name)
-    path.write_bytes(content)
-    return path
-
-
 def sd_card(files: dict[str, Path]) -> str:
     """A disk with one FAT partition that holds these files."""
     start, sectors = 2048, 14336
     table = struct.pack("<446xB3xB3xII48xH", 0x80, 0x0E, start, sectors, 0xAA55)
-    disk = written("sd.img", table.ljust(512 * (start + sectors), b"\0"))
+    disk = file_with(table.ljust(512 * (start + sectors), b"\0"))
     partition = f"{disk}@@{512 * start}"
     run("mformat", "-i", partition, "-T", sectors, "::")
     for name, path in files.items():
@@ -35,7 +29,8 @@ def sd_card(files: dict[str, Path]) -> str:
 
 def link(assembly: str, text: int, *flags: str) -> Path:
     """An ELF file whose code is at `text`."""
-    source = written("program.S", f".global _start\n_start:\n{assembly}\n".encode())
+    source = scratch("program.S")
+    source.write_bytes(f".global _start\n_start:\n{assembly}\n".encode())
     elf = source.with_suffix(".elf")
     flags += ("-nostdlib", "-static", "-marm", f"-Wl,-n,--build-id=none,-Ttext={text:#x}")
     run("arm-linux-gnueabihf-gcc", *flags, source, "-o", elf)
@@ -47,7 +42,7 @@ def with_gp_header(elf: Path, address: int) -> Path:
     flat = scratch("program.bin")
     run("arm-linux-gnueabihf-objcopy", "-O", "binary", elf, flat)
     code = flat.read_bytes()
-    return written("app", struct.pack("<II", len(code) + 8, address) + code)
+    return file_with(struct.pack("<II", len(code) + 8, address) + code)
 
 
 def mkimage(data: Path, *flags: object, load: int = U_BOOT) -> Path:
