@@ -177,7 +177,9 @@ fn place_in(stat: &str) -> Option<Place> {
     const PF_KTHREAD: u64 = 0x0020_0000;
     // proc(5) numbers the fields from 1, and the second is a name that may hold any byte.
     let field = |number: usize| stat.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse::<u64>().ok();
-    Some(Place { cpu: field(39)? as usize, in_kernel: field(9)? & PF_KTHREAD != 0 })
+    // The init of `pmuboot exec` runs only to serve the command's own system calls, the same way every time.
+    let is_supervisor = stat.starts_with("1 (pmuboot-exec) ");
+    Some(Place { cpu: field(39)? as usize, in_kernel: is_supervisor || field(9)? & PF_KTHREAD != 0 })
 }
 
 #[cfg(test)]
