@@ -184,6 +184,13 @@ def test_it_is_cargos_runner_and_pmuctl_counts_a_whole_program_under_it():
     assert count["name"] == "INST_RETIRED:u" and 100_004 <= count["min"] == count["max"] < 130_000
 
 
+def test_pmuctl_counts_a_program_that_prints_and_draws_random_bytes():
+    """The supervisor then runs on its core, and is no disturbance."""
+    stat = [shipped("aarch64/pmuctl"), "stat", "-r", "2", "--json", subject(ARM64)]
+    done = run(shipped("pmuboot"), "exec", "--copy", subject(ARM64), *stat)
+    assert "disturbed:" not in done.stderr and '"min"' in done.stdout
+
+
 def test_a_program_that_glances_at_a_silent_pipe_finds_it_empty():
     reader, writer = os.pipe()
     with open(reader) as stdin, open(writer):

@@ -169,7 +169,7 @@ impl<'a> Emulation<'a> {
         Ok((
             root::base(self.board.core, (RAM_MEBIBYTE + mebibytes).try_into()?)?,
             // Less, because Linux makes up for what a monitor at EL2 reserves with what follows.
-            format!("{} mem={}M", COMMAND_LINE.join(" "), mebibytes - 2),
+            format!("{} rdinit={} mem={}M", COMMAND_LINE.join(" "), root::SUPERVISOR, mebibytes - 2),
             ["-cpu", &self.cpu.option(), "-smp", "1"].into_iter().chain(timing).map(Into::into).collect(),
         ))
     }

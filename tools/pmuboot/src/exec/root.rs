@@ -17,6 +17,8 @@ use super::libraries::{self, Libraries};
 use super::tree::{Entry, Tree, path_of};
 use crate::initramfs::{Initramfs, guest_program};
 
+/// `pmuctl stat` knows it by this name, and takes its work for the kernel's.
+pub const SUPERVISOR: &str = "/pmuboot-exec";
 /// Where a program that is counted sees its working folder, and its own folder if that lies elsewhere. Even the
 /// dynamic linker's work depends on how long these paths are.
 const WORKING_FOLDER: &str = "/.pmuboot/work";
@@ -43,7 +45,7 @@ pub fn base(core: Core, window_mebibyte: u32) -> Result<Vec<u8>> {
     files.file("/etc/passwd", format!("nobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/false\n").into());
     files.file("/etc/group", format!("nogroup:x:{NOBODY}:\n").into());
     files.file("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n".into());
-    files.file("/init", guest_program!("supervisor", core).into());
+    files.file(SUPERVISOR, guest_program!("supervisor", core).into());
     files.character_device(path_of(job::MEMORY), 1, 1);
     files.file(path_of(job::WINDOW_ADDRESS), window_mebibyte.to_le_bytes().into());
     files.to_bytes()
