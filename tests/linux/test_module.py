@@ -33,7 +33,7 @@ def with_last_core_first(tree):
 
 
 @dataclass(frozen=True)
-class Machine:
+class Rig:
     kernel: Kernel
     backend: str
 
@@ -73,7 +73,7 @@ def left_on(linux, cpu):
 class Booted:
     """One boot for each class below. pytest runs the tests of its last base first."""
 
-    machine: Machine
+    machine: Rig
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -248,27 +248,27 @@ class Driver(Booted):
 
 
 class TestArm64Alone(Lock, Driver, Lending, Sharing, Basics):
-    machine = Machine(ARM64, "module")
+    machine = Rig(ARM64, "module")
 
 
 class TestBackportsAlone(Lending, Basics):
-    machine = Machine(ARM64_BACKPORTS, "module")
+    machine = Rig(ARM64_BACKPORTS, "module")
 
 
 class TestArmhfAlone(Lending, Basics, Sharing):
-    machine = Machine(ARMHF, "module")
+    machine = Rig(ARMHF, "module")
 
 
 class TestArm64Monitor(Lock, Sharing, Requests, Basics):
-    machine = Machine(ARM64, "monitor")
+    machine = Rig(ARM64, "monitor")
 
 
 class TestBackportsMonitor(Basics):
-    machine = Machine(ARM64_BACKPORTS, "monitor")
+    machine = Rig(ARM64_BACKPORTS, "monitor")
 
 
 class TestEl2Monitor(Lock, Basics):
-    machine = Machine(ARM64, "el2-monitor")
+    machine = Rig(ARM64, "el2-monitor")
 
 
 @pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a76"], ids=["nVHE", "VHE"])

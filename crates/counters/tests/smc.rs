@@ -6,20 +6,20 @@ use pmuboot_counters::{Access, Counter, Event};
 use std::cell::Cell;
 
 /// Gives one answer to every call but the two that identify it.
-struct Firmware {
+struct FakeMonitor {
     uid: [u32; 4],
     major: u32,
     answer: [u32; 4],
     last_call: Cell<[u32; 4]>,
 }
 
-impl Firmware {
+impl FakeMonitor {
     fn answering(answer: [u32; 4]) -> Self {
         Self { uid: UID, major: 1, answer, last_call: Cell::default() }
     }
 }
 
-impl Conduit for &Firmware {
+impl Conduit for &FakeMonitor {
     fn call(&self, registers: [u32; 4]) -> [u32; 4] {
         self.last_call.set(registers);
         match registers[0] {
@@ -32,15 +32,15 @@ impl Conduit for &Firmware {
 
 #[test]
 fn other_firmware_and_other_major_revisions_are_not_taken_for_the_monitor() {
-    let ours = || Firmware::answering([0; 4]);
-    for firmware in [Firmware { uid: [u32::MAX; 4], ..ours() }, Firmware { major: 2, ..ours() }] {
+    let ours = || FakeMonitor::answering([0; 4]);
+    for firmware in [FakeMonitor { uid: [u32::MAX; 4], ..ours() }, FakeMonitor { major: 2, ..ours() }] {
         assert_eq!(Monitor::find(&firmware).err(), Some(Error::Unknown));
     }
 }
 
 #[test]
 fn arguments_and_results_are_in_the_documented_registers() {
-    let firmware = Firmware::answering([0, 2, 4, 6]);
+    let firmware = FakeMonitor::answering([0, 2, 4, 6]);
     let (monitor, counter) = (Monitor::find(&firmware).unwrap(), Counter::at_index(5).unwrap());
     let sent = |registers| assert_eq!(firmware.last_call.get(), registers);
 
@@ -64,7 +64,7 @@ fn arguments_and_results_are_in_the_documented_registers() {
 
 #[test]
 fn a_core_that_does_not_answer_gives_an_error_and_no_count() {
-    let firmware = Firmware::answering([(-5_i32).cast_unsigned(), 1, 1, 1]);
+    let firmware = FakeMonitor::answering([(-5_i32).cast_unsigned(), 1, 1, 1]);
     assert_eq!(Monitor::find(&firmware).unwrap().cycles(1), Err(Error::Timeout));
 }
 

@@ -47,7 +47,7 @@ impl fmt::Display for Image {
 
 /// What ran before Linux in this boot.
 #[derive(Clone, Debug, Default)]
-pub struct Firmware {
+pub struct Boot {
     /// The board's name, if its monitor stayed.
     pub board: Option<String>,
     /// Why it did not.
@@ -71,7 +71,7 @@ pub struct Uefi {
     pub secure_boot: bool,
 }
 
-impl Firmware {
+impl Boot {
     /// That of this machine.
     pub fn now() -> Self {
         Self::of(&Root::default())

@@ -1,7 +1,7 @@
 //! All the facts together.
 
 use crate::cores;
-use crate::firmware::Firmware;
+use crate::firmware::Boot;
 use crate::kernel::Kernel;
 use crate::root::Root;
 use crate::tree::{self, Tree};
@@ -18,7 +18,7 @@ pub struct System {
     /// `None` under ACPI.
     pub tree: Option<Tree>,
     /// What ran before the kernel.
-    pub firmware: Firmware,
+    pub firmware: Boot,
     /// How many cores it has, online or not.
     pub cores: Option<usize>,
     /// Whether it is a hypervisor's guest; `None` if only root can tell.
@@ -37,7 +37,7 @@ impl System {
         Self {
             model: tree.as_ref().and_then(|tree| tree.model.clone()).or_else(|| product(&root)),
             kernel: Kernel::of(&root),
-            firmware: Firmware::of(&root),
+            firmware: Boot::of(&root),
             cores: cores::count(&root),
             is_virtual: calls_psci_by_hvc(&root, tree.as_ref()),
             tree,

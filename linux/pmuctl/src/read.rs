@@ -15,7 +15,7 @@ use crate::cpus::{CpuList, Cpus};
 use crate::module::Module;
 use crate::probe::Lent;
 use crate::{doctor, events, isolate, signals, table};
-use pmuboot_system::firmware::Firmware;
+use pmuboot_system::firmware::Boot;
 use snapshot::Snapshot;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
@@ -103,7 +103,7 @@ type Row = (usize, Option<Result<Snapshot>>);
 pub fn run(options: Options) -> Result<()> {
     let chosen = Cpus::now()?.choose(options.cpu.clone())?;
     let mut route = Route::choose(&options)?;
-    let shares = Firmware::now().shares();
+    let shares = Boot::now().shares();
     // A memory-mapped read holds a core's power on, and must get to release it.
     signals::defer_stops();
     let out = &mut io::stdout().lock();

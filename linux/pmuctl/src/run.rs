@@ -33,7 +33,7 @@ use crate::refusal::Refusal;
 use crate::setup::Setup;
 use crate::{confinement, debug_clock, doctor, isolate};
 use caller::Caller;
-use pmuboot_system::firmware::Firmware;
+use pmuboot_system::firmware::Boot;
 use pmuboot_system::tree::Tree;
 use source::Source;
 use tracer::{NOT_SERVED, Settings};
@@ -84,7 +84,7 @@ fn prepare(options: &Options) -> anyhow::Result<()> {
                 "an outer `pmuctl run` serves the program; its counts are each thread's own".into()
             }
             // A monitor keeps the PMU from perf, so the way forward is to have it open the registers.
-            Err(refusal) if Firmware::now().board.is_some() => {
+            Err(refusal) if Boot::now().board.is_some() => {
                 return Err(trouble_on(sched_getcpu()).unwrap_or(refusal.into()));
             }
             served => served?,

@@ -7,7 +7,7 @@ use pmuboot_abi::pmu::{CYCLE_COUNTER, PMCR, PMEVTYPER};
 use pmuboot_boards::Board;
 use pmuboot_counters::Model;
 use pmuboot_counters::hardware::{Hardware, Register};
-use pmuboot_system::firmware::Firmware;
+use pmuboot_system::firmware::Boot;
 use pmuboot_system::kernel::Kernel;
 
 use crate::cores;
@@ -28,7 +28,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn of(firmware: &Firmware, module: Option<&Module>, kernel: &Kernel) -> Self {
+    pub fn of(firmware: &Boot, module: Option<&Module>, kernel: &Kernel) -> Self {
         let (options, board) = (firmware.options(), firmware.board.as_deref());
         Self {
             divider: options.map(|options| options.divider && cores::have_divider()),
@@ -41,7 +41,7 @@ impl Setup {
     }
 
     pub fn now() -> Self {
-        Self::of(&Firmware::now(), Module::find().as_ref(), &Kernel::now())
+        Self::of(&Boot::now(), Module::find().as_ref(), &Kernel::now())
     }
 
     fn clean(&self, found: Controls, el2: bool) -> Controls {

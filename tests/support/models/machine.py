@@ -48,7 +48,7 @@ def condition_holds(instruction: int, cpsr: int) -> bool:
     return even != bool(instruction >> 28 & 1)
 
 
-class Machine:
+class Board:
     """One core. Code in the watched page runs under the model; the rest runs freely."""
 
     def __init__(self, cpu_model: int, pmu: Pmu, secure: bool) -> None:

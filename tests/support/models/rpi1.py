@@ -6,7 +6,7 @@ from pathlib import Path
 from unicorn import arm_const as arm
 
 from .client import Scenario
-from .machine import Device, Machine
+from .machine import Board, Device
 from .pmu import Arm1176
 
 STUB_MAGIC = 0x5AFE_570B
@@ -15,7 +15,7 @@ STUB_MAGIC = 0x5AFE_570B
 class Pl011(Device):
     """A transmitter that always has room, or never."""
 
-    def __init__(self, machine: Machine, full: bool) -> None:
+    def __init__(self, machine: Board, full: bool) -> None:
         super().__init__({0x18: full << 5})
         self.machine = machine
 
@@ -29,7 +29,7 @@ class Rpi1:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.machine = Machine(arm.UC_CPU_ARM_1176, Arm1176(lambda: scenario.spniden), True)
+        self.machine = Board(arm.UC_CPU_ARM_1176, Arm1176(lambda: scenario.spniden), True)
         self.machine.uc.mem_map(0, 0x1000_0000)
         self.machine.map_device(0x2020_0000, Device({4: 0x4000}))  # GPIO 14 is the PL011's
         self.machine.map_device(0x2020_1000, Pl011(self.machine, scenario.dead_uart))

@@ -8,7 +8,7 @@ from pathlib import Path
 from unicorn import arm_const as arm
 
 from .client import Scenario
-from .machine import Device, Machine
+from .machine import Board, Device
 from .pmu import CortexA8
 from .ti_devices import I2c, Idle, SdCard, Timer, Uart, Wire, Wired
 
@@ -23,7 +23,7 @@ class DebugDomain(Device):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__()
         self.scenario = scenario
-        self.machine: Machine
+        self.machine: Board
         self.polls_left = 20 if scenario.gated else 0
         self.up = not scenario.gated
 
@@ -60,7 +60,7 @@ class Soc(ABC):
         self.scenario = scenario
         self.debug = DebugDomain(scenario)
         pmu = CortexA8(self.debug.events_allowed)
-        self.machine = self.debug.machine = Machine(arm.UC_CPU_ARM_CORTEX_A8, pmu, scenario.secure)
+        self.machine = self.debug.machine = Board(arm.UC_CPU_ARM_CORTEX_A8, pmu, scenario.secure)
         self.machine.may_probe = scenario.device_type != "gp"
         self.status = DEVICE_TYPES[scenario.device_type] << 8
         self.disk = None

@@ -4,7 +4,7 @@ import mmap
 import struct
 from collections.abc import Callable
 
-from .machine import Device, Machine
+from .machine import Board, Device
 
 SECTOR = 512
 Wire = Callable[[Device], int]
@@ -47,7 +47,7 @@ class Uart(Device):
 
     DATA, LCR, LSR, SYSS = 0x00, 0x0C, 0x14, 0x58
 
-    def __init__(self, machine: Machine, commands: list[str]) -> None:
+    def __init__(self, machine: Board, commands: list[str]) -> None:
         super().__init__({self.SYSS: 1})
         self.machine, self.commands = machine, list(commands)
         self.typed = ""

@@ -6,7 +6,7 @@ use super::facts::{CoreFacts, Facts};
 use super::{causes, notes};
 use crate::probe::{Lent, Probe, UserAccess};
 use crate::run::readiness::Readiness;
-use pmuboot_system::firmware::{Firmware, Image};
+use pmuboot_system::firmware::{Boot, Image};
 
 /// What `doctor --json` prints.
 #[derive(Debug, Serialize)]
@@ -89,8 +89,8 @@ pub fn diagnose(facts: &Facts) -> Diagnosis {
     }
 }
 
-fn firmware(firmware: &Firmware) -> Option<FirmwareReport> {
-    let Firmware { board, declined, version, image, .. } = firmware.clone();
+fn firmware(firmware: &Boot) -> Option<FirmwareReport> {
+    let Boot { board, declined, version, image, .. } = firmware.clone();
     let options = image.and_then(Result::ok).as_ref().map(Image::to_string);
     (board.is_some() || declined.is_some()).then_some(FirmwareReport { board, declined, version, options })
 }

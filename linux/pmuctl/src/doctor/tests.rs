@@ -3,7 +3,7 @@ use pmuboot_abi::{Access, Options};
 use pmuboot_counters::Model;
 use pmuboot_install::{Choice, Instead, Refusal, Route, Stale};
 use pmuboot_system::System;
-use pmuboot_system::firmware::{Firmware, Image, Uefi};
+use pmuboot_system::firmware::{Boot, Image, Uefi};
 use pmuboot_system::kernel::Kernel;
 use pmuboot_system::tree::Tree;
 
@@ -79,7 +79,7 @@ impl Facts {
 
     fn with_image(mut self, options: Options, mode: Mode) -> Self {
         let image = Some(Ok(Image { options, mode }));
-        self.system.firmware = Firmware { board: Some("rpi3".into()), image, ..Firmware::default() };
+        self.system.firmware = Boot { board: Some("rpi3".into()), image, ..Boot::default() };
         self
     }
 
@@ -195,7 +195,7 @@ fn firmware_that_is_there_is_not_recommended_again() {
     let mut facts = closed(RK3588).with_psci("smc");
     facts.system.firmware.declined = Some("entered at EL1".into());
     facts.says("entered at EL1", "modprobe").never_says("--board");
-    facts.system.firmware = Firmware { installed_in: Some("/boot"), ..Firmware::default() };
+    facts.system.firmware = Boot { installed_in: Some("/boot"), ..Boot::default() };
     facts.says("/boot has its files", "reboot").never_says("--board");
     closed(PI_3).installed().says("access is off", "access full").never_says("--board");
 }

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 use pmuboot_counters::perf::{Unit, units};
 use pmuboot_counters::{Access, Event, Modes, Pmu};
-use pmuboot_system::firmware::Firmware;
+use pmuboot_system::firmware::Boot;
 
 use super::meter::{Cores, Meter};
 use super::perf::PerfMeter;
@@ -26,7 +26,7 @@ pub fn open(cpus: &Cpus, cores: &Cores, keep_disturbed: bool) -> Result<Box<dyn 
         (Err(_), Some(unit)) => return Ok(Box::new(PerfMeter::open(unit, cores)?)),
         (Err((cpu, error)), None) => return Err(doctor::explain(cpus, cpu).unwrap_or(error)),
     };
-    if let Some(unit) = unit.filter(|_| pmu.loans().is_some() || Firmware::now().shares())
+    if let Some(unit) = unit.filter(|_| pmu.loans().is_some() || Boot::now().shares())
         && let Ok(meter) = PerfMeter::open(unit, cores)
         && meter.modes() == Modes::All
     {
