@@ -314,3 +314,21 @@ def test_a_jetson_gets_a_firmware_variable(tmp_path):
         f"--loader {loader}",
         "--quiet --sysprep --delete-bootnum --bootnum 0002",
     ]
+
+
+def commands_of(guide):
+    page = (ROOT / "docs/guide" / guide).read_text()
+    return re.findall(r"^sudo pmuboot (.*)", page, re.M)
+
+
+@pytest.mark.parametrize("command", commands_of("install.md"))
+def test_the_guides_commands_work_and_the_recovery_undoes_them(tmp_path, command):
+    fill(tmp_path, PI_5 | PI_OS)
+    card = tmp_path / "boot/firmware"
+    before = snapshot(card)
+    pmuboot(*command.removesuffix("--root /mnt").split(), "--root", tmp_path)
+    installs = command.startswith("install") and "--dry-run" not in command
+    assert (snapshot(card) != before) == installs
+    [recovery] = commands_of("recover.md")
+    pmuboot(*recovery.replace("/media/card", str(card)).split())
+    assert snapshot(card) == before
