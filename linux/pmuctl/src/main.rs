@@ -38,8 +38,15 @@ use wrong_call::WrongCall;
 ///
 /// Exit status: 0 good, 1 failed, 2 wrong call, 3 past a baseline's limit.
 #[derive(Parser)]
-#[command(version)]
+// Deferred, so that `run` does not pay for the other commands' options at each start.
+#[command(version, defer = true)]
 enum Command {
+    /// Run a program that reads the PMU's registers, with no reboot and no change to it
+    ///
+    /// On a stock kernel each thread gets its own counts, of user mode only. Under a monitor or the
+    /// module the program runs as it is, and its counts are the core's. Under sudo it runs as the caller.
+    ///
+    /// Exit status: the program's; 125 if it cannot be served; 126 or 127 if it cannot be started.
     Run(run::Options),
     /// Say what works here now, whether each core counts, and if not, why and what to do
     ///
@@ -70,6 +77,12 @@ enum Command {
     Read(read::Options),
     /// Print, as Markdown, what a bug report or a "works on my board" needs
     Report,
+    /// Repeat a command, and sum up its cycles and events
+    ///
+    /// Through perf, the counts are those of the command's threads and children. From the registers they are
+    /// the core's, and a run that other tasks disturb is made again. Every run gets the same standard input.
+    ///
+    /// Exit status: 0 good, 1 failed, 2 wrong call, 3 past the limit.
     Stat(stat::Options),
 }
 

@@ -38,12 +38,6 @@ use pmuboot_system::tree::Tree;
 use source::Source;
 use tracer::{NOT_SERVED, Settings};
 
-/// Run a program that reads the PMU's registers, with no reboot and no change to it
-///
-/// On a stock kernel each thread gets its own counts, of user mode only. Under a monitor or the
-/// module the program runs as it is, and its counts are the core's. Under sudo it runs as the caller.
-///
-/// Exit status: the program's; 125 if it cannot be served; 126 or 127 if it cannot be started.
 #[derive(clap::Args)]
 pub struct Options {
     /// Say on standard error how the program is served

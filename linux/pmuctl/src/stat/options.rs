@@ -10,12 +10,6 @@ use crate::cpus::CpuList;
 
 const MAX_RUNS: i64 = 1_000_000;
 
-/// Repeat a command, and sum up its cycles and events
-///
-/// Through perf, the counts are those of the command's threads and children. From the registers they are
-/// the core's, and a run that other tasks disturb is made again. Every run gets the same standard input.
-///
-/// Exit status: 0 good, 1 failed, 2 wrong call, 3 past the limit.
 #[derive(clap::Args)]
 pub struct Options {
     /// Events to count besides cycles, as perf spells them, such as instructions:u,r03
