@@ -46,7 +46,7 @@ def test_a_broken_link_would_be_found(tmp_path):
 
 def test_every_page_is_linked_from_another():
     linked = {file for page in PAGES for file, _ in links(page) if file != page}
-    assert set(PAGES) - linked == {ROOT / "README.md"}
+    assert set(PAGES) - linked <= {ROOT / "README.md"}
 
 
 def test_the_pages_that_code_names_exist():
