@@ -111,7 +111,7 @@ dist:
 	$(MAKE) --no-print-directory dist/SHA256SUMS
 
 dist/SHA256SUMS: $(DIST)
-	rm -rf $(STAGING) dist/pmuboot-*.tar.gz
+	rm -rf $(STAGING) dist/pmuboot-*.tar.gz $(filter-out $(PACKAGES),$(wildcard dist/*.deb))
 	mkdir -p $(STAGING)
 	cd dist && cp -R --parents $(DIST:dist/%=%) "$(CURDIR)/$(STAGING)"
 	cp -R $(wildcard README.md docs LICENSE-*) $(STAGING)
