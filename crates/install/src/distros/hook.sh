@@ -16,7 +16,10 @@ for folder in /boot /boot/firmware; do
     sed -n 's/^file \(pmuboot-[^/]*\)$/\1/p' "$folder/pmuboot-armv8-el2.list" | while read -r copy; do
         rm -f "$folder/$copy"
         # That entry is a copy too, and must not stand in for the user's own for good.
-        sed -i "\\|/${copy}[[:space:]]*\$|d" "$(readlink -f "$folder/extlinux/extlinux.conf")"
+        menu=$(readlink -f "$folder/extlinux/extlinux.conf")
+        new=${menu%/*}/.pmuboothooked
+        cp -p "$menu" "$new" && sed "\\|/${copy}[[:space:]]*\$|d" "$menu" >"$new" && sync && mv "$new" "$menu"
+        rm -f "$new"
     done
     sync
 done
