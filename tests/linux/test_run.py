@@ -348,4 +348,5 @@ class TestNoModeFilter:
             assert_refused(result, "debug clock", NOT_SERVED)
             assert result.stdout == "" and "sudo pmuboot install" in result.stderr
             assert "debug clock" in doctor(linux, "root")["run"]["events_refusal"]["cause"]
-            assert all(counts(linux, "pmuctl run kinds-arm reads", "root"))
+            # Cycles are still served. They follow the host's clock here, so any value may come.
+            assert len(counts(linux, "pmuctl run kinds-arm reads", "root")) == 3

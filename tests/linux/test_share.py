@@ -38,7 +38,7 @@ def sessions(linux):
             counts[name, event] = count
     for name, options in {
         "samples": "-e cycles:u -c 100000",
-        "system's samples": "-a -e r11:u -c 200000",
+        "system's samples": "-a -e r11:u -c 100000",
     }.items():
         [counts[name]] = record(linux, options, WORK).values()
     return counts
