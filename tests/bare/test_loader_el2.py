@@ -19,7 +19,7 @@ from harness.assets import ARM64, ARM64_BACKPORTS, fetched, file_with, scratch
 from harness.commands import image, pmuboot, run
 from harness.devicetree import DeviceTree
 from harness.pi import PI_3
-from harness.qemu import load
+from harness.qemu import load, single_step
 from harness.virt import Virt
 
 MIB = 1 << 20
@@ -224,7 +224,7 @@ def test_both_trees_are_cleaned_from_the_cache_and_the_new_one_again_when_writte
     given, trace = VIRT.device_tree(), scratch("trace")
     only = ",".join(f"{address:#x}+4" for address in cleans)
     found = started(
-        given, extra=["-singlestep", "-d", "cpu,nochain", "-dfilter", only, "-D", trace]
+        given, extra=[*single_step(), "-d", "cpu,nochain", "-dfilter", only, "-D", trace]
     )
     lines = [
         int(re.search(rf"X{cleans[int(address, 16)]:02}=(\w+)", registers)[1], 16)

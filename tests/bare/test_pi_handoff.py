@@ -11,7 +11,7 @@ from bare.elf import firmware
 from harness.assets import file_with, guest, scratch
 from harness.commands import image
 from harness.pi import INPUT, PI_3, PI_4, TREE
-from harness.qemu import load
+from harness.qemu import load, single_step
 
 CORES = 4
 KERNEL = 0x8_0000
@@ -73,7 +73,7 @@ def handoff(pi):
         image(pi.board),
         0,
         *in_the_kernels_place(pi),
-        *(["-accel", "tcg,one-insn-per-tb=on"] if pi.backports else ["-singlestep"]),
+        *single_step(pi.backports),
         *["-d", "cpu,nochain,trace:memory_region_ops_write", "-D", trace],
         *["-dfilter", ",".join(f"{address:#x}+4" for address in writes)],
     ) as qemu:

@@ -55,11 +55,12 @@ class Machine:
             *launch.arguments,
             *["-m", size, "-M", "memory-backend=shared"],
             *["-object", f"memory-backend-file,id=shared,size={size},mem-path={backing},share=on"],
-            *["-accel", f"tcg,thread={'multi' if setup.threads else 'single'}"],
             *(["-icount", "shift=0,sleep=off"] if setup.icount else []),
             *["-gdb", f"unix:{self._gdb},server=on,wait=off"],
             *(["-S"] if held else []),
             *extra,
+            # Last, since QEMU takes the first that it is given.
+            *["-accel", f"tcg,thread={'multi' if setup.threads else 'single'}"],
             arch="aarch64" if self.isa.bits == 64 else "arm",
             backports=setup.newer,
             reboot=reboot,

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from harness.assets import scratch
+from harness.qemu import single_step
 
 from .elf import Elf, Instruction
 
@@ -23,7 +24,7 @@ class Trace:
             "-dfilter",
             f"{min(self._code):#x}..{max(self._code):#x}",
         ]
-        self.arguments = ["-singlestep", "-d", "exec,nochain", *self.destination]
+        self.arguments = [*single_step(), "-d", "exec,nochain", *self.destination]
 
     def instructions(self, core: int | None = None) -> list[Instruction]:
         """On one core, or else on all."""

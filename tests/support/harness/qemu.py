@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from .assets import TARGET, fetched
+from .commands import run
 
 LOGS = TARGET / "test-logs"
 # Seconds. A busy machine can be ten times slower than an idle one.
@@ -38,6 +39,12 @@ def program(arch: str, backports: bool = False) -> str:
     """The emulator for `aarch64` or `arm`: the system's, or the newer one of Debian 13."""
     name = f"qemu-system-{arch}"
     return str(fetched(f"qemu-trixie/{name}")) if backports else name
+
+
+def single_step(backports: bool = False) -> list[str]:
+    """QEMU's arguments to translate one instruction at a time, which version 8.1 renamed."""
+    is_new = "one-insn-per-tb" in run(program("aarch64", backports), "-help").stdout
+    return ["-accel", "tcg,thread=single,one-insn-per-tb=on"] if is_new else ["-singlestep"]
 
 
 class Qemu:
