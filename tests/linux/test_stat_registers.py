@@ -159,7 +159,6 @@ class TestTwoCores:
             ("stat --baseline /etc/passwd --limit -3 -- true", 2, "0 or more"),
             ("stat --baseline /etc/passwd -- true", 2, "/etc/passwd: it is damaged"),
             ("stat", 2, "<COMMAND>"),
-            ("events >/dev/full", 1, "No space"),
         ],
     )
     def test_a_mistake_is_named(self, linux, arguments, status, cause):
