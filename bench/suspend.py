@@ -34,7 +34,7 @@ def _tell_qemu(stub: Path, *commands: str) -> None:
 def _under_linux() -> int:
     """With a read after each nap, so that the latch is armed and released every time."""
     machine, trace, stub = (
-        Virt(image("qemu-a53"), cores=1),
+        Virt(image("qemu-a53"), cores=1, newer=True),
         Trace(firmware("qemu-a53")),
         scratch("gdb"),
     )
@@ -44,7 +44,7 @@ def _under_linux() -> int:
     arguments += ["-append", command_line(), "-gdb", f"unix:{stub},server=on,wait=off"]
     with Linux(machine.start(*arguments, *trace.destination)) as linux:
         # Only from here: a traced boot would take minutes.
-        _tell_qemu(stub, "singlestep on", "log exec,nochain")
+        _tell_qemu(stub, "one-insn-per-tb on", "log exec,nochain")
         assert linux.probe("naps 100") == ["counting"]
         _tell_qemu(stub, "log none")
     run = trace.instructions()

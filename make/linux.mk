@@ -37,7 +37,10 @@ lint-pmuctl-%: FORCE
 
 PMUCTL_GUESTS := $(addprefix target/guests/pmuctl/,meddle-arm64 meddle-armhf cpucycles)
 GUESTS += $(PMUCTL_GUESTS)
-PMUCTL_GUEST_CFLAGS := -std=gnu2x -O2 -Wall -Wextra -Werror -static -s
+# Tests count whole runs of these. From GCC 13 on, a static program sorts its unwind tables as it
+# starts, in 85,000 instructions, unless the two weak calls are left unresolved.
+PMUCTL_GUEST_CFLAGS := -std=gnu2x -O2 -Wall -Wextra -Werror -static -s \
+	-Wl,--wrap=__register_frame_info,--wrap=__deregister_frame_info
 LIBCPUCYCLES := $(CACHE)/libcpucycles/usr
 
 target/guests/pmuctl/meddle-%: tests/support/guests/pmuctl/meddle.c tests/support/guests/linux/pmu.h

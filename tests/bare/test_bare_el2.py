@@ -256,16 +256,15 @@ def id_registers(setup):
         }
 
 
-def test_the_latch_hides_the_pmus_version_and_nothing_else_that_the_monitor_knows():
-    real, versions = id_registers(NO_PMUBOOT), {(5, 0): 15 << 8, (1, 2): 15 << 24}
+@pytest.mark.parametrize("newer", [False, True])
+def test_the_latch_hides_the_pmus_version_and_the_monitor_a_feature_it_does_not_set_up(newer):
+    real, versions = (
+        id_registers(replace(NO_PMUBOOT, newer=newer)),
+        {(5, 0): 15 << 8, (1, 2): 15 << 24},
+    )
     assert all(real[name] & field for name, field in versions.items())
-    assert id_registers(EL2.having("--latch=off")) == real
-    assert id_registers(EL2) == {name: real[name] & ~versions.get(name, 0) for name in real}
-
-
-def test_a_feature_that_the_monitor_does_not_set_up_is_hidden_without_the_latch_too():
     pfr1, nmi = (4, 1), 15 << 36
-    real = id_registers(replace(NO_PMUBOOT, newer=True))
-    assert real[pfr1] & nmi
-    shown = id_registers(replace(EL2, newer=True).having("--latch=off"))
-    assert shown == real | {pfr1: real[pfr1] & ~nmi}
+    assert real[pfr1] & nmi or not newer
+    known, monitor = real | {pfr1: real[pfr1] & ~nmi}, replace(EL2, newer=newer)
+    assert id_registers(monitor.having("--latch=off")) == known
+    assert id_registers(monitor) == {name: known[name] & ~versions.get(name, 0) for name in known}

@@ -70,10 +70,13 @@ def test_a_locked_image_keeps_its_options_on_every_core(setup):
 
 ARMV8 = ["cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72", "cortex-a76"]
 ARMV8 += ["neoverse-n1", "a64fx", "max"]
+NEWER = ["cortex-a55", "cortex-a710", "neoverse-n2", "neoverse-v1"]
+"""Only Debian 13's QEMU has these."""
 MACHINES = [
     Setup("qemu-a53", cpu, cores=1 + n, gic=2 + n % 2, el2=n % 4 not in (1, 2))
     for n, cpu in enumerate(ARMV8)
 ]
+MACHINES += [replace(A53, cpu=cpu, cores=2, gic=3, newer=True) for cpu in NEWER]
 MACHINES += [
     replace(A53, cores=8),
     replace(A53, cores=1, gic=3),
@@ -87,7 +90,7 @@ def test_the_list_of_cores_is_qemus():
     def models(program):
         return set(run(program, "-cpu", "help").stdout.split())
 
-    assert models("qemu-system-aarch64") - models("qemu-system-arm") <= set(ARMV8)
+    assert models("qemu-system-aarch64") - models("qemu-system-arm") <= {*ARMV8, *NEWER}
 
 
 @pytest.mark.parametrize("setup", MACHINES, ids=str)

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from dataclasses import replace
 
 import pytest
 
@@ -114,8 +115,8 @@ def test_system_off_parks_the_caller_and_no_other_core():
 
 def test_snoops_the_timers_frequency_and_the_gics_bypass_are_set_as_by_bl31():
     trace = scratch("trace")
-    logging = ["-d", "guest_errors,trace:gic_cpu_write", "-D", trace]
-    with Machine(ZYNQMP, extra=logging, held=True) as machine:
+    logging = ["-d", "invalid_mem,trace:gic_cpu_write", "-D", trace]
+    with Machine(replace(ZYNQMP, newer=True), extra=logging, held=True) as machine:
         with machine.debugger() as debugger:
             # It asks again for as long as the change is pending.
             for pending in (1, 1, 0):

@@ -121,7 +121,11 @@ def test_an_outer_sample_is_whole_or_refused_whatever_inner_ones_count(linux, pr
 
 
 def test_the_comparison_reaches_its_verdict_through_the_shared_library(linux):
-    assert linux.check("compare", user="nobody").endswith("by_table is 7.9 times as fast")
+    said = linux.check("compare", user="nobody")
+    by_bit, by_table = map(int, re.findall(r"median (\d+)", said))
+    # Eight turns of a loop against one look-up; the exact figure is the compiler's.
+    assert by_bit > 5 * by_table
+    assert said.endswith(f"by_table is {by_bit / by_table:.1f} times as fast")
     assert "libpmuboot.so => /lib" in linux.check("/lib/ld-linux-aarch64.so.1 --list /bin/compare")
 
 
