@@ -140,13 +140,7 @@ def test_without_pmuboot_a_raw_read_faults_and_the_library_uses_perf_or_gives_th
 def test_through_perf_a_sample_counts_on_either_kind_of_core_but_not_on_both():
     machine = Virt(cores=2)
     tree = machine.device_tree()
-    tree.remove("/pmu")
-    for core, kind in enumerate(["a53", "a72"]):
-        tree.set(f"/pmu-{kind}", "compatible", f"arm,cortex-{kind}-pmu")
-        tree.set(f"/pmu-{kind}", "interrupts", 0, 200 + core, 4)
-        tree.set(
-            f"/pmu-{kind}", "interrupt-affinity", int(tree.get(f"/cpus/cpu@{core}", "phandle"))
-        )
+    tree.split_pmu("cortex-a53", "cortex-a72")
     with machine.boot(ARM64, files(), tree=tree) as linux:
         assert len(linux.check("ls -d /sys/bus/event_source/devices/armv8*").split()) == 2
         linux.check("echo 2 >/proc/sys/kernel/perf_event_paranoid")

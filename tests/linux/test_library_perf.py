@@ -184,10 +184,7 @@ def test_under_valgrind_the_program_goes_on(linux):
 
 def test_a_32_bit_kernel_serves_too():
     machine = Virt(cpu="cortex-a15", cores=1, icount=True)
-    tree = machine.device_tree()
-    tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
-    tree.set("/pmu", "interrupts", 1, 7, 0x104)
-    with machine.boot(ARMHF, programs(), tree=tree) as linux:
+    with machine.boot(ARMHF, programs(), tree=machine.device_tree()) as linux:
         allow(linux)
         assert linux.probe() == ["fault"]
         assert reports(linux.check("armv7 loop", user="nobody"))["loop"] == [OK, *[1000] * 3, 0, 0]

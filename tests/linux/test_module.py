@@ -46,10 +46,7 @@ class Rig:
             given["image"] = image("armv8-el2", "--next", self.kernel.image)
         elif not self.kernel.is_64_bit:
             virt = Virt(cpu="cortex-a15")
-            tree = given["tree"] = virt.device_tree()
-            # QEMU leaves this node empty, and the kernel's own PMU driver should be in play.
-            tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
-            tree.set("/pmu", "interrupts", 1, 7, 0xF04)
+            given["tree"] = virt.device_tree()
         if self.backend != "module":
             given["tree"] = with_last_core_first(virt.device_tree())
         return virt.boot(self.kernel, files, append=QUICK, **given)

@@ -22,14 +22,6 @@ def virt(*options, cpu="cortex-a15", **machine):
     return Virt(image("qemu-a15", *options), cpu=cpu, **machine)
 
 
-def tree_with_pmu(machine):
-    """QEMU leaves a 32-bit core's PMU node empty, and a board's tree does not."""
-    tree = machine.device_tree()
-    tree.set("/pmu", "compatible", f"arm,{machine.cpu}-pmu")
-    tree.set("/pmu", "interrupts", 1, 7, 4 | (1 << machine.cores) - 1 << 8)
-    return tree
-
-
 class TestDefaultImage:
     @pytest.fixture(scope="class")
     @classmethod
@@ -43,7 +35,7 @@ class TestDefaultImage:
         files = initramfs(ARMHF, tools(ARMHF) | monitor.module_file(ARMHF))
         qemu = machine.start(
             *["-kernel", ARMHF.image, "-initrd", files, "-append", command_line()],
-            *["-dtb", tree_with_pmu(machine).path, *stub.arguments],
+            *["-dtb", machine.device_tree().path, *stub.arguments],
         )
         with Linux(qemu) as linux:
             yield linux
@@ -114,7 +106,7 @@ def test_an_event_named_in_the_image_counts_exactly():
 
 def test_without_the_latch_the_kernels_driver_stops_the_counters():
     machine = virt("--latch", "off", cores=2)
-    with machine.boot(ARMHF, tree=tree_with_pmu(machine)) as linux:
+    with machine.boot(ARMHF, tree=machine.device_tree()) as linux:
         assert linux.probe() == ["frozen"] * 2
         assert linux.probe("perf") == ["counted"] * 2
 

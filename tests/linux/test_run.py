@@ -44,9 +44,6 @@ class EveryKind:
     def linux(cls):
         machine = Virt(cpu=cls.cpu, cores=1, icount=True)
         tree, files = machine.device_tree(), readers(cls.kernel) | cls.extra()
-        if not cls.kernel.is_64_bit:
-            tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
-            tree.set("/pmu", "interrupts", 1, 7, 0x104)
         with machine.boot(cls.kernel, files, tree=tree, append=QUICK) as linux:
             yield linux
 
@@ -310,12 +307,7 @@ class TestTwoCores:
 def test_on_two_kinds_of_core_a_thread_has_one_count():
     machine = Virt(cores=2)
     tree = machine.device_tree()
-    tree.remove("/pmu")
-    for core, kind in enumerate(["a53", "a72"]):
-        tree.set(f"/cpus/cpu@{core}", "phandle", 0x7100 + core)
-        tree.set(f"/pmu-{kind}", "compatible", f"arm,cortex-{kind}-pmu")
-        tree.set(f"/pmu-{kind}", "interrupts", 0, 100 + core, 4)
-        tree.set(f"/pmu-{kind}", "interrupt-affinity", 0x7100 + core)
+    tree.split_pmu("cortex-a53", "cortex-a72")
     with machine.boot(ARM64, readers(ARM64), tree=tree, append=QUICK) as linux:
         result = linux.run("pmuctl run --verbose kinds-arm64 wanders")
         assert result.stdout.split() == ["1"] * 4 and "several kinds of core" in result.stderr

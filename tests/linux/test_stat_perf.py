@@ -130,12 +130,7 @@ class TestStockKernel:
 def test_other_kernels_count_a_command_on_each_of_its_cores(kernel, last):
     cpu = "cortex-a57" if kernel.is_64_bit else "cortex-a15"
     machine = Virt(cpu=cpu, cores=last + 1, icount=True)
-    tree = machine.device_tree()
-    if not kernel.is_64_bit:
-        # QEMU leaves a 32-bit core's PMU node empty, and a board's tree does not.
-        tree.set("/pmu", "compatible", "arm,cortex-a15-pmu")
-        tree.set("/pmu", "interrupts", 1, 7, 0x104)
-    with machine.boot(kernel, files(kernel), tree=tree, append=QUICK) as linux:
+    with machine.boot(kernel, files(kernel), tree=machine.device_tree(), append=QUICK) as linux:
         assert set(linux.probe()) == {"fault"}
         both = f"sh -c 'for cpu in 0 {last}; do taskset -c $cpu work spin {5 * TURNS}; done'"
         report = stat(linux, f"--cpu 0-{last} -r 3 -e instructions:u -- {both}", "root")

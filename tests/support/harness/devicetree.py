@@ -65,6 +65,15 @@ class DeviceTree:
             if core.startswith("cpu@"):
                 self.set(f"/cpus/{core}", "cpu-idle-states", *phandles)
 
+    def split_pmu(self, *kinds: str) -> None:
+        """Gives each core a PMU of its own kind, such as `cortex-a53`, as big.LITTLE has."""
+        self.remove("/pmu")
+        for core, kind in enumerate(kinds):
+            phandle = int(self.get(f"/cpus/cpu@{core}", "phandle"))
+            self.set(f"/pmu-{kind}", "compatible", f"arm,{kind}-pmu")
+            self.set(f"/pmu-{kind}", "interrupts", 0, 200 + core, 4)
+            self.set(f"/pmu-{kind}", "interrupt-affinity", phandle)
+
     def source(self) -> str:
         """What `dtc` reads in it."""
         return run("dtc", "-q", "-I", "dtb", "-O", "dts", self.path).stdout

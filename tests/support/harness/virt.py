@@ -47,7 +47,12 @@ class Virt:
         quiet = ["-nic", "none", "-display", "none"]
         run(program(self.arch, self.newer), *self.arguments(), *quiet, "-M", f"dumpdtb={dump}")
         run("dtc", "-q", "-I", "dtb", "-O", "dtb", "-o", compact, dump)
-        return DeviceTree(compact)
+        tree = DeviceTree(compact)
+        if self.arch == "arm":
+            # QEMU leaves a 32-bit core's PMU node empty, and a board's tree does not.
+            tree.set("/pmu", "compatible", f"arm,{self.cpu.split(',')[0]}-pmu")
+            tree.set("/pmu", "interrupts", 1, 7, 4 | (1 << self.cores) - 1 << 8)
+        return tree
 
     def start(self, *arguments: object) -> Qemu:
         return Qemu(*self.arguments(), *arguments, arch=self.arch, backports=self.newer)
