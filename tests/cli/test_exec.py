@@ -180,8 +180,9 @@ def test_it_is_cargos_runner_and_pmuctl_counts_a_whole_program_under_it():
     variable = f"CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER={runner}"
     done = run("env", variable, "make", "--no-print-directory", "-C", ROOT, recipe, "run-it")
     count = json.loads(done.stdout)["results"][-1]
-    # pmuctl's own part in starting a command is counted too.
-    assert count["name"] == "INST_RETIRED:u" and 100_004 <= count["min"] == count["max"] < 130_000
+    # pmuctl's own part in starting a command is counted too, and varies with its allocator's state.
+    assert count["name"] == "INST_RETIRED:u" and 100_004 <= count["min"] < 130_000
+    assert count["max"] - count["min"] < 500
 
 
 def test_pmuctl_counts_a_program_that_prints_and_draws_random_bytes():
