@@ -132,6 +132,32 @@ def test_a_slower_function_fails_the_gate_and_is_named(base):
     assert Count("--function", "touch", "--baseline", base.path, "--limit", "0", slower).status == 0
 
 
+def test_other_calls_cannot_hide_a_slower_function_in_the_mean():
+    def calling(*turns):
+        calls = "".join(f"mov x0, #{each}; bl spin; " for each in turns)
+        source = f".global _start; _start: {calls} mov x8, #93; svc #0\n"
+        source += ".type spin, %function; spin: subs x0, x0, #1; b.ne spin; ret; .size spin, 12\n"
+        flags = ["-static", "-nostdlib", "-xassembler", file_with(source.encode())]
+        return ["--function", "spin", cc(ARM64, scratch("calls"), *flags)]
+
+    before = Count(*calling(1000, 5000))
+    gate = ["--baseline", before.path, "--limit", "3"]
+    for turns, past in [
+        ((10, 1100, 5500), ["spin's costliest call"]),
+        ((1100,), ["spin's cheapest call"]),
+        ((10, 1000, 5000), []),
+    ]:
+        count = Count(*gate, *calling(*turns))
+        assert re.findall(r"error: (.*) is past", count.stderr) == past
+        assert count.status == (3 if past else 0)
+        assert f"number of calls of spin was 2, and this run's is {len(turns)}" in count.stderr
+
+    (calls,) = before.json["calls"]
+    assert (calls.pop("cheapest"), calls.pop("costliest")) == (2001, 10_001)
+    before.path.write_text(json.dumps(before.json))
+    assert Count(*gate, *calling(1100, 5500)).status == 3
+
+
 def test_a_baseline_names_each_condition_that_differs(base):
     other = base.json | {"core": "max", "qemu": "6.2", "kernel": "4.19"}
     other["libraries"] = base.json["libraries"] | {"libc.so.6": "0", "libz.so.1": "0"}

@@ -69,6 +69,19 @@ pub struct Calls {
     pub calls: u64,
     /// What their threads ran from each call to its return.
     pub instructions: u64,
+    /// The fewest instructions that one call ran.
+    pub cheapest: u64,
+    /// The most.
+    pub costliest: u64,
+}
+
+impl Calls {
+    pub(crate) fn add(&mut self, instructions: u64) {
+        self.cheapest = if self.calls == 0 { instructions } else { self.cheapest.min(instructions) };
+        self.costliest = self.costliest.max(instructions);
+        self.calls += 1;
+        self.instructions += instructions;
+    }
 }
 
 impl Plan {
@@ -105,7 +118,7 @@ impl Counts {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         put(&mut bytes, &self.ranges, |&it| [it]);
-        put(&mut bytes, &self.watches, |it| [it.calls, it.instructions]);
+        put(&mut bytes, &self.watches, |it| [it.calls, it.instructions, it.cheapest, it.costliest]);
         bytes
     }
 
@@ -113,7 +126,12 @@ impl Counts {
     pub fn parse(mut bytes: &[u8]) -> Option<Self> {
         Some(Self {
             ranges: take(&mut bytes, |[it]| it)?,
-            watches: take(&mut bytes, |[calls, instructions]| Calls { calls, instructions })?,
+            watches: take(&mut bytes, |[calls, instructions, cheapest, costliest]| Calls {
+                calls,
+                instructions,
+                cheapest,
+                costliest,
+            })?,
         })
     }
 }

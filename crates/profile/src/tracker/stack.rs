@@ -97,8 +97,7 @@ impl Stack {
     /// Ends the innermost calls for as long as they are `over`.
     pub fn close(&mut self, over: impl Fn(&Open) -> bool, clock: u64, watches: &mut [Calls]) {
         while let Some(open) = self.open.pop_if(|open| over(open)) {
-            watches[open.watch].calls += 1;
-            watches[open.watch].instructions += clock - open.since;
+            watches[open.watch].add(clock - open.since);
         }
     }
 }

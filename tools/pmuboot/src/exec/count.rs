@@ -18,7 +18,7 @@ pub struct CountArgs {
     /// Print the user-mode instructions of the program, its threads and its children
     #[arg(long)]
     count: bool,
-    /// Count each call of this function, with all that it calls, and hold that to the limit; repeatable
+    /// Count this function's calls, with all that they call, and hold their mean to the limit; repeatable
     #[arg(long = "function", value_name = "NAME", value_parser = |name: &str| Ok::<_, String>(name.trim().to_owned()))]
     pub functions: Vec<String>,
     /// Write the instructions of each function in callgrind's format, and print the largest
@@ -87,6 +87,22 @@ impl CountArgs {
             let before = baseline.and_then(|it| it.calls.iter().find(|it| it.name == calls.name));
             let unit = format!(" a call (calls: {})", grouped(calls.calls));
             line(&calls.name, calls.per_call, &unit, before.map(|it| it.per_call), true);
+            // The mean of other calls can hide a slower function, as when a small benchmark is added.
+            let Some(before) = before.filter(|it| it.calls != calls.calls) else { continue };
+            for (which, before, now) in [
+                ("cheapest", before.cheapest, calls.cheapest),
+                ("costliest", before.costliest, calls.costliest),
+            ] {
+                if let Some((before, now)) = before.zip(now) {
+                    line(
+                        &format!("{}'s {which} call", calls.name),
+                        now as f64,
+                        "",
+                        Some(before as f64),
+                        true,
+                    );
+                }
+            }
         }
         // A benchmark that runs for a set time makes another number of calls, which shifts every function's count.
         let does_as_much = |before: &Report| {
@@ -157,5 +173,9 @@ fn differences(before: &Report, now: &Report) -> Vec<String> {
         own.into_iter().chain(libraries).collect::<Vec<_>>()
     };
     let pairs = facts(before).into_iter().zip(facts(now));
-    pairs.filter_map(|((what, before), (_, now))| difference(what, &before, &now)).collect()
+    let calls = now.calls.iter().filter_map(|now| {
+        let before = before.calls.iter().find(|it| it.name == now.name)?;
+        difference(&format!("number of calls of {}", now.name), &grouped(before.calls), &grouped(now.calls))
+    });
+    pairs.filter_map(|((what, before), (_, now))| difference(what, &before, &now)).chain(calls).collect()
 }

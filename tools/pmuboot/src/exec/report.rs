@@ -45,6 +45,9 @@ pub struct Calls {
     /// Of them all, with all that they call.
     pub instructions: u64,
     pub per_call: f64,
+    /// Of one call. An older baseline has neither.
+    pub cheapest: Option<u64>,
+    pub costliest: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +80,8 @@ impl Report {
             calls: it.calls,
             instructions: it.instructions,
             per_call: it.instructions as f64 / it.calls.max(1) as f64,
+            cheapest: Some(it.cheapest),
+            costliest: Some(it.costliest),
         });
         Self {
             command,
