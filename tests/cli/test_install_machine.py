@@ -151,7 +151,20 @@ def test_uninstall_does_not_call_a_wrong_folder_uninstalled(tmp_path):
     fill(tmp_path, PI_OS)
     for words in [tmp_path / "boot"], ["--board=uefi", "--root", tmp_path]:
         done = pmuboot("uninstall", *words, check=False)
-        assert done.returncode == 1 and "boot folder" in done.stderr
+        assert done.returncode == 1 and "boot folder" in done.stderr and "pmuctl" not in done.stderr
+
+
+def test_uninstall_says_where_it_found_nothing_and_tells_of_another_board(tmp_path):
+    root = PackagedRoot(tmp_path)
+    fill(tmp_path, under("card", CARD))
+    root.sh("pmuboot install --board rpi5 /card")
+    assert "not installed on this computer" in root.sh("pmuboot uninstall")
+    said = root.sh("pmuboot uninstall --board rpi4 /card")
+    assert "rpi4 is not installed in /card" in said and "another board" in said
+    root.sh("pmuboot uninstall --access read /card")
+    assert snapshot(tmp_path / "card") == CARD
+    assert "another board" not in root.sh("pmuboot uninstall --board rpi4 /card")
+    assert "--access" not in root.sh("pmuboot uninstall --help")
 
 
 def test_no_link_in_the_root_leads_to_this_machines_files(tmp_path):

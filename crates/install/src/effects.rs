@@ -7,13 +7,13 @@ use pmuboot_boards::{Board, Core};
 pub fn cost(board: &Board, share: bool, latch: bool) -> Option<String> {
     board.monitor()?;
     let at_el2 = share || board.can_share();
-    let kvm = if at_el2 { "Linux will run at EL1, so there is no KVM" } else { "KVM keeps working" };
+    let kvm = if at_el2 { "there will be no KVM" } else { "KVM keeps working" };
     let perf = if share {
         "perf keeps working"
     } else if !latch {
         "perf keeps the PMU, and closes it to raw reads"
     } else if at_el2 {
-        "perf has no hardware events, unless you install with --share"
+        "perf has no hardware events; --share keeps perf"
     } else {
         "perf has no hardware events; --share keeps perf and gives up KVM"
     };

@@ -199,12 +199,17 @@ fn forget(site: &Site, record: &Record, but: &[Entry], plan: &mut Plan) -> Resul
 
 /// Uninstalls, and adds each change to `told`, also those before an error. It returns whether there was any.
 pub fn uninstall(target: Target, told: &mut String) -> Result<bool, Error> {
+    // Another way to count is of no use to someone who is taking this one out.
+    let plain = |error| match Error::from(error) {
+        Error::Refused(refusal) => Error::Failed(anyhow::Error::msg(refusal.cause)),
+        other => other,
+    };
     let mut failure = None;
-    for site in to_uninstall(target)? {
+    for site in to_uninstall(target).map_err(plain)? {
         // One board's trouble must not keep another installed.
         failure = failure.or(take_out(site, target, told).err());
     }
-    failure.map_or(Ok(!told.is_empty()), |error| Err(error.into()))
+    failure.map_or(Ok(!told.is_empty()), |error| Err(plain(error)))
 }
 
 fn to_uninstall(target: Target) -> Result<Vec<Site>> {
@@ -228,7 +233,8 @@ fn to_uninstall(target: Target) -> Result<Vec<Site>> {
     if let Some(path) = target.folder {
         ensure!(
             !found.is_empty(),
-            "{} is no board's boot folder: name the one with config.txt, EFI, extlinux, boot.scr or u-boot.img",
+            "{} is no board's boot folder: name the one with config.txt, EFI, extlinux, boot.scr or u-boot.img, or \
+             name a whole system with --root",
             path.display()
         );
     }

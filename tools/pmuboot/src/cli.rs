@@ -43,6 +43,7 @@ pub enum Command {
     /// Put pmuboot in a boot folder, and show what changed
     Install(InstallArgs),
     /// Take pmuboot out of a boot folder
+    #[command(mut_args = crate::install::hidden_unless_it_uninstalls)]
     Uninstall(InstallArgs),
     /// Write shell completions, manual pages or default images into a folder
     Generate {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Command, FromArgMatches, ValueHint};
+use clap::{Arg, Args, Command, FromArgMatches, ValueHint};
 use pmuboot_boards::{Board, Core};
 use pmuboot_image::firmware::Firmware;
 use pmuboot_image::wrong_call;
@@ -56,13 +56,9 @@ impl InstallArgs {
         Target { board: self.board, folder: self.boot_dir.as_deref(), system, dry_run: self.dry_run }
     }
 
-    fn outcome(&self, changed: bool, name: &str, done: &str, from: &str) -> String {
-        match (changed, self.dry_run) {
-            (false, _) if self.once => format!("nothing to do: {name} is already {done}, {from}"),
-            (false, _) => format!("nothing to do: {name} is already {done}"),
-            (true, true) => "dry run: nothing was changed".into(),
-            (true, false) => format!("{name} is {done}, {from}"),
-        }
+    /// The last line of a command that had something to change.
+    fn outcome(&self, done: &str) -> String {
+        if self.dry_run { "dry run: nothing was changed".into() } else { done.into() }
     }
 }
 
@@ -90,16 +86,44 @@ pub fn install(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
     let request = Request { share: args.options.share, once: args.once, firmware };
     let done = pmuboot_install::install(args.target(system.as_ref()), &request).map_err(with_status)?;
     let (what, from) = done.trial.map_or(("installed", NEXT_BOOT), |from| ("set up for a trial", from));
+    let outcome = match (done.changed, done.board.name) {
+        (true, name) => args.outcome(&format!("{name} is {what}, {from}")),
+        (false, name) if args.once => format!("nothing to do: {name} is already {what}, {from}"),
+        (false, name) => format!("nothing to do: {name} is already {what}"),
+    };
     // Printed afterwards, so that a closed pipe cannot stop the work half done.
-    Ok(writeln!(out, "{}{}", done.told, args.outcome(done.changed, done.board.name, what, from))?)
+    Ok(writeln!(out, "{}{outcome}", done.told)?)
 }
 
 pub fn uninstall(args: &InstallArgs, out: &mut impl Write) -> Result<()> {
     let (system, mut told) = (args.system()?, String::new());
-    let changed = pmuboot_install::uninstall(args.target(system.as_ref()), &mut told);
+    let target = args.target(system.as_ref());
+    let changed = pmuboot_install::uninstall(target, &mut told);
     write!(out, "{told}")?;
     let name = args.board.map_or("pmuboot", |board| board.name);
-    Ok(writeln!(out, "{}", args.outcome(changed.map_err(with_status)?, name, "uninstalled", NEXT_BOOT))?)
+    if changed.map_err(with_status)? {
+        return Ok(writeln!(out, "{}", args.outcome(&format!("{name} is uninstalled, {NEXT_BOOT}")))?);
+    }
+    // Someone who is mending a card must not take this for an all-clear of another place or board.
+    match args.boot_dir.as_ref().or(args.root.as_ref()) {
+        Some(folder) => writeln!(out, "nothing to do: {name} is not installed in {}", folder.display())?,
+        None => writeln!(
+            out,
+            "nothing to do: {name} is not installed on this computer. For a card, name its folder"
+        )?,
+    }
+    let every_board = Target { board: None, dry_run: true, ..target };
+    if args.board.is_some() && matches!(pmuboot_install::uninstall(every_board, &mut String::new()), Ok(true))
+    {
+        writeln!(out, "note: another board is installed there: leave out --board to remove it")?;
+    }
+    Ok(())
+}
+
+/// `uninstall` takes all that `install` does, so that one word can be changed in a line, but acts on few.
+pub fn hidden_unless_it_uninstalls(option: Arg) -> Arg {
+    let acts = ["board", "boot_dir", "root", "dry_run"].contains(&option.get_id().as_str());
+    option.hide(!acts)
 }
 
 /// The hooks of release 0.1.1 call with a kernel's path, and with a board and options that the record has too.

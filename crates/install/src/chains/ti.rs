@@ -77,7 +77,7 @@ impl Layout for Ti {
     }
 
     fn trial(&self) -> Option<&'static str> {
-        Some("in the next boot only")
+        Some("in the next boot only: reboot to start it")
     }
 }
 

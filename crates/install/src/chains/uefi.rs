@@ -53,7 +53,7 @@ impl Layout for Uefi {
     }
 
     fn trial(&self) -> Option<&'static str> {
-        Some("in the next boot only")
+        Some("in the next boot only: reboot to start it")
     }
 }
 
