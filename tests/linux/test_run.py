@@ -88,7 +88,7 @@ class EveryKind:
         report = doctor(linux)
         assert (report["ok"], report["source"], report["run"]["refusal"]) == (False, "perf", None)
         text = linux.run("pmuctl doctor", "nobody").stdout
-        assert text.startswith("`pmuctl run PROGRAM` will serve now") and "every process" in text
+        assert text.startswith("`pmuctl run PROGRAM` works now") and "every process" in text
         assert "| pmuctl run | serves, by traps |" in linux.check("pmuctl report", "nobody")
 
 
@@ -300,7 +300,7 @@ class TestTwoCores:
             echo 0 >/tmp/online; mount --bind /tmp/online /sys/devices/system/cpu/online
             mount -t tmpfs none /sys/firmware; container=lxc pmuctl doctor"""
         text = linux.run(f"mkdir -p /mnt; unshare -m sh -c {shlex.quote(inside)}").stdout
-        assert "will serve now" in text and "cpu1: user access is off" in text and "host" in text
+        assert "works now" in text and "cpu1: user access is off" in text and "host" in text
         assert "Only cpu1" in text and "cpu0" not in text and "no sign of pmuboot" not in text
 
 

@@ -124,6 +124,11 @@ impl Boot {
         self.running_image().is_some_and(|image| image.mode.has(Mode::SHARE))
     }
 
+    /// Whether the monitor that runs was started for this boot only.
+    pub fn is_trial(&self) -> bool {
+        self.running_image().is_some_and(|image| image.mode.has(Mode::ONCE))
+    }
+
     fn running_image(&self) -> Option<Image> {
         self.board.as_ref().and(self.image?.ok())
     }

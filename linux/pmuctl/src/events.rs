@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use pmuboot_counters::perf::units;
 use pmuboot_counters::{Event, Model};
 
 use crate::cpus::{CpuList, Cpus};
@@ -25,14 +26,17 @@ pub fn list() -> Result<()> {
         }
         writeln!(out, "{model} (cpu{cpus})")?;
         let aliases: Vec<_> = model.aliases().collect();
+        // A hypervisor or an emulator may offer fewer than the core's manual lists.
+        let unit = units().find(|unit| cpus.iter().all(|cpu| unit.has_core(cpu)));
         let rows = model.events().map(|row| {
+            let is_absent = unit.as_ref().is_some_and(|unit| unit.advertises(row.event) == Some(false));
             let names = aliases.iter().filter(|(_, its)| its.event == row.event).map(|&(alias, _)| alias);
             let alias = Some(names.collect::<Vec<_>>().join(",")).filter(|names| !names.is_empty());
             vec![
                 format!("{:#04x}", row.event.number()),
                 row.name.into(),
                 table::cell(alias),
-                row.description.into(),
+                format!("{}{}", if is_absent { "(not on this machine) " } else { "" }, row.description),
             ]
         });
         table::print(out, &["number", "name", "alias", "counts"], rows)?;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fmt, io};
 
 use pmuboot_counters::perf::{self, Errno};
+use pmuboot_system::System;
 use pmuboot_system::files::value;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,8 @@ use crate::confinement::{self, Confinement};
 
 const GRANT: &str = "start the container with `--cap-add PERFMON --cap-add SYS_PTRACE` (Docker), or with \
                      `--security-opt seccomp=unconfined` (Podman)";
-pub const ADD_PMU: &str = "in a virtual machine, give the guest a PMU (QEMU: `-cpu MODEL,pmu=on`)";
+pub const ADD_PMU: &str = "in a virtual machine, give the guest a PMU (QEMU: `-cpu MODEL,pmu=on`), or count \
+                           instructions with `pmuboot exec --count` (docs/guide/ci.md)";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
@@ -93,11 +95,20 @@ pub fn no_driver() -> Refusal {
             "run `sudo mount -t sysfs none /sys`",
         )
     } else {
-        Refusal::new(
-            "perf has no hardware events: the kernel found no PMU, or has no driver for it",
-            format!("{ADD_PMU}; on a board, run `sudo pmuboot install`, which needs no driver"),
-        )
+        no_pmu(System::now().is_virtual)
     }
+}
+
+/// Linux has no driver for the counters. A guest cannot install its way round that.
+pub fn no_pmu(is_virtual: Option<bool>) -> Refusal {
+    let on_a_board = match is_virtual {
+        Some(true) => "",
+        _ => "; on a board, run `sudo pmuboot install`, which needs no driver",
+    };
+    Refusal::new(
+        "perf has no hardware events: the kernel found no PMU, or has no driver for it",
+        format!("{ADD_PMU}{on_a_board}"),
+    )
 }
 
 pub fn emulated() -> Refusal {

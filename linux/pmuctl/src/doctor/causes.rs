@@ -1,6 +1,7 @@
 //! Why a core does not count as it should. What was observed is stated; the rest are possible causes.
 
 use pmuboot_abi::Access;
+use pmuboot_system::System;
 
 use super::facts::{CoreFacts, Facts};
 use super::remedies;
@@ -82,6 +83,8 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
     {
         // arm64 Linux then closes access as each core starts.
         without("--latch off")
+    } else if is_guest_without_pmu(facts) {
+        stated(refusal::no_pmu(facts.system.is_virtual))
     } else if never_open && unlisted && (facts.system.kernel.is_64_bit() || facts.has_monitor()) {
         let cause = "user access is off, and the device tree lists no PMU: the core may have no PMU";
         let other = if facts.has_monitor() { "reboot".into() } else { remedies::install(facts) };
@@ -90,7 +93,13 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
         closed_again(facts, core, probe)
     } else if let Some(reason) = &facts.system.firmware.declined {
         let cause = format!("user access is off: pmuboot started the kernel without its monitor: {reason}");
-        (cause, format!("change that if you can, or {}", remedies::LOAD_MODULE))
+        (
+            cause,
+            format!(
+                "change that if you can, or run `sudo pmuboot uninstall`. With no monitor, you can {}",
+                remedies::LOAD_MODULE
+            ),
+        )
     } else if facts.confinement == Some(Confinement::Container) {
         (
             "user access is off, which only the container's host can change".into(),
@@ -99,6 +108,13 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
     } else {
         unseen(facts)
     }
+}
+
+/// QEMU lists no PMU for a 32-bit core that has one, so only a 64-bit kernel's word counts.
+fn is_guest_without_pmu(facts: &Facts) -> bool {
+    let System { is_virtual, kernel, tree, .. } = &facts.system;
+    let unlisted = tree.as_ref().is_none_or(|tree| tree.pmu.is_none()) && facts.perf.driver.is_none();
+    *is_virtual == Some(true) && kernel.is_64_bit() && unlisted && !facts.was_opened()
 }
 
 fn unseen(facts: &Facts) -> Trouble {
@@ -144,7 +160,7 @@ fn closed_again(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
     .map(|(applies, cause)| applies.then(|| cause.to_owned()));
     let observed = if facts.is_locked() { "user access is off, and locked" } else { "user access is off" };
 
-    let mut remedy = remedies::reopen(facts);
+    let mut remedy = remedies::reboot_or_reopen(facts);
     if rivals.is_some() {
         remedy = format!("stop perf, then {remedy}");
     }

@@ -7,8 +7,15 @@ use pmuboot_system::firmware::EFI_VARIABLES;
 
 pub fn all(facts: &Facts) -> Vec<String> {
     let stale = facts.stale.iter().map(|stale| format!("{stale}. Run `sudo pmuboot install`, and reboot."));
-    let rest = [traps(facts), about_perf(facts), declined(facts), unseen_efi(facts), cpuset(facts)];
+    let rest =
+        [trial(facts), traps(facts), about_perf(facts), declined(facts), unseen_efi(facts), cpuset(facts)];
     stale.chain(rest.into_iter().flatten()).collect()
+}
+
+fn trial(facts: &Facts) -> Option<String> {
+    const TEXT: &str = "This boot is a trial. After a plain install, the monitor stays by itself. After `--try`, run \
+                        `sudo pmuboot install` to keep it.";
+    facts.system.firmware.is_trial().then(|| TEXT.into())
 }
 
 fn about_perf(facts: &Facts) -> Option<String> {

@@ -12,12 +12,14 @@ pub const RESTART: &str = "run `pmuctl restart`";
 pub const UNFREEZE: &str = "change that firmware's settings; on an emulated Cortex-A8, use QEMU 10";
 pub const INSTALL_AGAIN: &str =
     "run `sudo pmuboot install`, which mends the install or says why not, and reboot";
+const INSTALL: &str = "`sudo pmuboot install` (docs/guide/install.md)";
 pub const REMAKE: &str = "install or make the image again, and reboot";
 pub const RAISE_NIDEN: &str =
     "NIDEN is a wire: clock the SoC's debug block as its manual says, or attach a JTAG debugger";
 pub const LEAVE_SECURE_STATE: &str = "boot Linux Non-secure, or set `secure-reg-access` on the PMU's \
                                       node; if it is Non-secure already, clock the SoC's debug block";
-pub const LOAD_MODULE: &str = "load the module (`sudo modprobe pmuboot`, docs/reference/module.md)";
+pub const LOAD_MODULE: &str =
+    "build and load the module (docs/reference/module.md, then `sudo modprobe pmuboot`)";
 /// A monitor that shares opens a core again when perf has run there.
 pub const WAKE_SHARING: &str = "run `sudo perf stat -a -e cycles true`";
 pub const KEEP_SYSCTL: &str = "take `kernel.perf_user_access=0` out of /etc/sysctl.d";
@@ -46,14 +48,25 @@ pub fn restart_read_only(facts: &Facts) -> String {
     reopen(facts) + back
 }
 
+/// A monitor opens every core at each boot, which is less work than building the module.
+pub fn reboot_or_reopen(facts: &Facts) -> String {
+    if facts.has_monitor() && facts.module.is_none() && !facts.is_locked() {
+        format!("reboot, or {}", reopen(facts))
+    } else {
+        reopen(facts)
+    }
+}
+
 /// Puts pmuboot's firmware into the boot chain, or loads the module where that cannot be done.
 pub fn firmware(facts: &Facts) -> String {
     match &facts.route {
         Some(Route::Install(Choice { board, can_try, cost, .. })) => {
-            let first = if *can_try { ", with `--try` first" } else { "" };
-            let cost =
-                cost.as_ref().map(|cost| format!(". {}", cost.trim_end_matches('.'))).unwrap_or_default();
-            format!("run `sudo pmuboot install`{first} (it takes --board {}) and reboot{cost}", board.name)
+            let trial = if *can_try { ". Add `--try` to have it for one boot" } else { "" };
+            let cost = cost
+                .as_ref()
+                .map(|cost| format!(". After that, {}", cost.trim_end_matches('.')))
+                .unwrap_or_default();
+            format!("run {INSTALL}, which chooses --board {} by itself, and reboot{trial}{cost}", board.name)
         }
         Some(Route::Refused(Refusal { instead: Instead::Image(board), .. })) => {
             format!("boot with `pmuboot image --board {}` (docs/guide/machines.md)", board.name)
@@ -65,7 +78,7 @@ pub fn firmware(facts: &Facts) -> String {
             format!("{LOAD_MODULE}. `pmuboot install` is refused: {cause}")
         }
         Some(Route::NeedsRoot) | None => {
-            "run `sudo pmuboot install --dry-run`, which says what an install would do and cost".into()
+            "you may be able to install the monitor: `sudo pmuctl doctor` can tell".into()
         }
     }
 }

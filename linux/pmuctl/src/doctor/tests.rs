@@ -53,7 +53,7 @@ fn machine(compatibles: &str, model: Model, probe: Probe) -> Facts {
 }
 
 fn installs(board: &str, can_try: bool) -> Route {
-    let (board, cost) = (pmuboot_boards::find(board).unwrap(), Some("It costs perf.".into()));
+    let (board, cost) = (pmuboot_boards::find(board).unwrap(), Some("perf is gone".into()));
     Route::Install(Choice { board, folder: "/boot".into(), why: String::new(), can_try, cost })
 }
 
@@ -134,21 +134,25 @@ fn offline_cores_do_not_spoil_a_healthy_machine_but_unreachable_ones_do() {
 fn a_closed_pmu_gets_the_route_that_install_would_take() {
     let by = |route| Facts { route: Some(route), ..closed(RK3588) };
     let refused = |instead| Route::Refused(Refusal { cause: "Secure Boot is on".into(), instead });
-    by(installs("uefi", true))
-        .says("access is off", "with `--try` first (it takes --board uefi) and reboot. It costs");
-    by(installs("armv8-el2", false)).says("access is off", "install` (it takes --board armv8-el2)");
+    by(installs("uefi", true)).says(
+        "access is off",
+        "--board uefi by itself, and reboot. Add `--try` to have it for one boot. After that, perf",
+    );
+    by(installs("armv8-el2", false))
+        .says("access is off", "--board armv8-el2 by itself, and reboot. After that, perf");
     by(refused(Instead::Image(pmuboot_boards::find("cubieboard").unwrap())))
         .says("", "image --board cubieboard");
     by(refused(Instead::Share)).says("", "install --share");
     by(refused(Instead::Run)).says("", "modprobe").says("", "Secure Boot").never_says("--board");
-    by(Route::NeedsRoot).says("", "--dry-run").never_says("--board");
+    by(Route::NeedsRoot).says("", "`sudo pmuctl doctor` can tell").never_says("--board");
 }
 
 #[test]
 fn on_a_stock_kernel_what_works_now_comes_first() {
     let serves = Readiness { perf_counts: true, ..Readiness::default() };
     let facts = Facts { run: Some(serves), ..closed(PI_3) };
-    assert!(facts.says("", "use `pmuctl run`").text().starts_with("`pmuctl run PROGRAM` will serve"));
+    assert!(facts.says("", "use `pmuctl run`").text().starts_with("`pmuctl run PROGRAM` works now"));
+    assert!(facts.text().contains("\nYou can count now.") && !facts.text().contains("module"));
     assert_eq!((diagnose(&facts).ok, diagnose(&facts).source), (false, Some("perf")));
 
     let refusal = Some(refusal::Refusal::new("it is paranoid", "use sudo"));
@@ -157,8 +161,9 @@ fn on_a_stock_kernel_what_works_now_comes_first() {
         facts
             .never_says("pmuctl run")
             .text()
-            .contains("cannot serve yet: it is paranoid\n  remedy: use sudo")
+            .contains("the library do not work yet: it is paranoid\n  remedy: use sudo")
     );
+    assert!(facts.text().ends_with("Start with the first remedy above.\n"));
     assert_eq!(diagnose(&facts).source, None);
     assert_eq!(diagnose(&machine(PI_3, Model::Armv8, healthy())).source, Some("registers"));
 }
@@ -266,6 +271,22 @@ fn no_pmu_is_a_fact_where_registers_fault_and_a_guess_where_the_tree_lists_none(
     facts.says("may have no PMU", "pmu=on").never_says("modprobe");
     facts.cores[0].probe = Some(Err(Failure::Fault));
     facts.says("has no PMU", "pmu=on");
+}
+
+#[test]
+fn a_guest_with_no_pmu_is_sent_to_the_emulator_and_not_to_an_install() {
+    let mut facts = closed("linux,dummy-virt").with_tree(|tree| tree.pmu = None);
+    facts.system.is_virtual = Some(true);
+    for tree in [facts.system.tree.clone(), None] {
+        facts.system.tree = tree;
+        facts.says("no PMU", "pmuboot exec").never_says("install").never_says("modprobe");
+    }
+    facts.with_driver(&[]).never_says("no PMU");
+}
+
+#[test]
+fn a_trial_says_how_it_comes_to_last() {
+    machine(PI_3, Model::Armv8, healthy()).with_image(Options::DEFAULT, Mode::ONCE).notes("is a trial");
 }
 
 #[test]

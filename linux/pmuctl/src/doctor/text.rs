@@ -12,8 +12,12 @@ pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
     let Diagnosis { kernel, machine, cores, .. } = diagnosis;
     if let Some(run) = &diagnosis.run {
         writeln!(out, "{}\n", outlook(run))?;
+        writeln!(out, "The rest is about programs that read the counters without `pmuctl run`.\n")?;
     }
-    writeln!(out, "Linux {kernel} on {machine}; pmuboot module {}", module(diagnosis))?;
+    writeln!(out, "Linux {kernel} on {machine}")?;
+    if diagnosis.module.is_some() {
+        writeln!(out, "pmuboot module {}", module(diagnosis))?;
+    }
     if let Some(firmware) = firmware(diagnosis) {
         writeln!(out, "pmuboot firmware {firmware}")?;
     }
@@ -37,8 +41,9 @@ pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
     let verdict = match &diagnosis.run {
         _ if diagnosis.ok => "Cycles count on every online core.",
         Some(Readiness { refusal: None, .. }) => {
-            "For now, a program that reads the counters itself needs `pmuctl run`."
+            "You can count now. The exit status is 1 only because reading the counters needs `pmuctl run`."
         }
+        Some(_) => "Start with the first remedy above.",
         _ if cores.iter().all(|core| core.counting || !core.online) => {
             "Some counts will be wrong: see above."
         }
@@ -49,17 +54,19 @@ pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
 
 /// What works with no change to the machine.
 fn outlook(run: &Readiness) -> String {
-    let mut text = match (&run.refusal, &run.coverage) {
-        (Some(Refusal { cause, remedy }), _) => {
-            format!("`pmuctl run` cannot serve yet: {cause}\n  remedy: {remedy}")
+    let mut text = match &run.refusal {
+        Some(Refusal { cause, remedy }) => {
+            let what =
+                if run.perf_counts { "`pmuctl run` does" } else { "`pmuctl run`, `stat` and the library do" };
+            format!("{what} not work yet: {cause}\n  remedy: {remedy}")
         }
-        (None, coverage) => format!(
-            "`pmuctl run PROGRAM` will serve now, with no reboot. Counts are {}.",
-            coverage.as_deref().unwrap_or_default()
+        None => format!(
+            "`pmuctl run PROGRAM` works now, with no reboot. Counts are {}.",
+            run.coverage.as_deref().unwrap_or_default()
         ),
     };
     if run.perf_counts {
-        text += "\n`pmuctl stat` and the library count through perf.";
+        text += "\n`pmuctl stat` and the library work, through perf.";
     }
     if let Some(Refusal { cause, remedy }) = &run.events_refusal {
         text += &format!("\nEvents do not work yet: {cause}\n  remedy: {remedy}");

@@ -52,14 +52,17 @@ impl Baseline {
         self.results.iter().find(|series| series.name == name)
     }
 
-    fn names(&self) -> String {
-        sorted(self.results.iter().map(|series| &series.name))
+    fn other_events<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Option<String> {
+        let (before, now) = (sorted(self.results.iter().map(|series| &series.name)), sorted(names));
+        let named = difference("event list", &before, &now)?;
+        let by_sudo = before.contains("cycles:u") != now.contains("cycles:u");
+        Some(if by_sudo { named + "; without sudo, perf may count user mode only (:u)" } else { named })
     }
 
     /// Fails unless the baseline has one of these counters.
     pub fn check_overlap(&self, names: &[String]) -> Result<()> {
         if !names.iter().any(|name| self.series(name).is_some()) {
-            let named = difference("event list", &self.names(), &sorted(names)).unwrap_or_default();
+            let named = self.other_events(names).unwrap_or_default();
             bail!(WrongCall(format!("there is nothing to compare: {named}")));
         }
         Ok(())
@@ -85,11 +88,7 @@ impl Baseline {
             difference("kernel", &self.kernel, &report.kernel),
             difference("machine", &self.machine, &report.machine),
             difference("source", self.source.name(), report.source.name()),
-            difference(
-                "event list",
-                &self.names(),
-                &sorted(report.results.iter().map(|series| &series.name)),
-            ),
+            self.other_events(report.results.iter().map(|series| &series.name)),
             difference("exit status", &statuses(&self.exit_statuses), &statuses(&report.exit_statuses)),
             disturbed.map(|runs| format!("{runs} of the baseline's runs hold other tasks' work")),
         ];
@@ -184,7 +183,7 @@ mod tests {
             assert!(matches!(&differences[..], [only] if only.contains(named)), "{differences:?}");
         }
         let error = saved(&report(&[1]), |_| ()).unwrap().check_overlap(&["cycles:u".into()]).unwrap_err();
-        assert!(error.to_string().ends_with("event list was cycles, and this run's is cycles:u"));
+        assert!(error.to_string().contains("was cycles, and this run's is cycles:u; without sudo"));
     }
 
     #[test]
