@@ -106,6 +106,8 @@ class TestStockKernel:
 
     def test_what_perf_would_count_as_nothing_is_refused(self, linux):
         assert_refused(linux.run("pmuctl stat -e cache-misses -- true"), "does not implement")
+        present = linux.check("pmuctl events | grep -v 'not on this machine'", "nobody")
+        assert " instructions " in present and "cache-misses" not in present
         linux.check("cp /bin/work /bin/privileged; chmod u+s /bin/privileged")
         result = linux.run(f"pmuctl stat -r 2 -- privileged spin {TURNS}", "nobody")
         assert_refused(result, "set-user-ID")
@@ -115,6 +117,11 @@ class TestStockKernel:
         assert report["settings"]["events"] == ["STALL_FRONTEND:u", "STALL_BACKEND:u"]
         shares = [(share["name"], share["percent"]) for share in report["topdown"]]
         assert shares == [("frontend stalled", 0), ("backend stalled", 0)]
+
+    def test_the_readmes_command_counts_what_it_says(self, linux):
+        (command,) = re.findall(r"^sudo (pmuctl stat .*)", (ROOT / "README.md").read_text(), re.M)
+        rows = re.findall(r"^(\w+) +[1-9]\d{4}", linux.check(command), re.M)
+        assert rows == ["cycles", "INST_RETIRED"]
 
     def test_the_guides_commands_work(self, linux):
         page = (ROOT / "docs/guide/measure.md").read_text()
