@@ -73,12 +73,14 @@ def test_an_older_qemu_is_said_not_to_do(tmp_path, options, lack):
     assert done.returncode == 1 and lack in done.stderr and "Debian 13" in done.stderr
 
 
-def test_a_pi_with_the_users_tree_and_initrd_ends_when_linux_powers_off(tmp_path):
+@pytest.mark.parametrize("kernel", [ARM64, ARM64_BACKPORTS], ids=str)
+def test_a_pi_with_the_users_tree_and_initrd_ends_when_linux_powers_off(kernel, tmp_path):
     source = b"#include <sys/reboot.h>\nint main() { reboot(RB_POWER_OFF); }"
     run("aarch64-linux-gnu-gcc", "-static", "-xc", file_with(source), "-o", tmp_path / "init")
     run("sh", "-c", 'cd "$0" && echo init | cpio -o -H newc | zstd >initrd', tmp_path)
-    tree = ARM64.dtb("broadcom/bcm2837-rpi-3-b.dtb")
+    tree = kernel.dtb("broadcom/bcm2837-rpi-3-b.dtb")
     options = ["--initrd", tmp_path / "initrd", "--dtb", tree, "--append", f"{QUICK} quiet"]
+    options += ["--kernel", kernel.image]
     assert "reboot: " in pmuboot("run", "--board", "rpi3", *options).stdout
 
 

@@ -11,7 +11,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::qemu::Qemu;
 
 /// How Linux's last line ends, when it cannot power off or restart.
-const HALTED: [&str; 3] = ["reboot: System halted", "reboot: Power down", "Reboot failed -- System halted"];
+const HALTED: [&str; 4] = [
+    "reboot: System halted",
+    "reboot: Power off not available: System halted instead",
+    "reboot: Power down",
+    "Reboot failed -- System halted",
+];
 
 pub struct Console {
     pub shows_demo: bool,
