@@ -83,7 +83,7 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
     {
         // arm64 Linux then closes access as each core starts.
         without("--latch off")
-    } else if is_guest_without_pmu(facts) {
+    } else if may_be_guest_without_pmu(facts) {
         stated(refusal::no_pmu(facts.system.is_virtual))
     } else if never_open && unlisted && (facts.system.kernel.is_64_bit() || facts.has_monitor()) {
         let cause = "user access is off, and the device tree lists no PMU: the core may have no PMU";
@@ -111,10 +111,10 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
 }
 
 /// QEMU lists no PMU for a 32-bit core that has one, so only a 64-bit kernel's word counts.
-fn is_guest_without_pmu(facts: &Facts) -> bool {
+fn may_be_guest_without_pmu(facts: &Facts) -> bool {
     let System { is_virtual, kernel, tree, .. } = &facts.system;
     let unlisted = tree.as_ref().is_none_or(|tree| tree.pmu.is_none()) && facts.perf.driver.is_none();
-    *is_virtual == Some(true) && kernel.is_64_bit() && unlisted && !facts.was_opened()
+    *is_virtual != Some(false) && kernel.is_64_bit() && unlisted && !facts.was_opened()
 }
 
 fn unseen(facts: &Facts) -> Trouble {

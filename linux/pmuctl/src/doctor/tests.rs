@@ -281,6 +281,9 @@ fn a_guest_with_no_pmu_is_sent_to_the_emulator_and_not_to_an_install() {
         facts.system.tree = tree;
         facts.says("no PMU", "pmuboot exec").never_says("install").never_says("modprobe");
     }
+    // Under ACPI, only root can tell a guest.
+    facts.system.is_virtual = None;
+    facts.says("no PMU", "pmuboot exec").says("", "on a board");
     facts.with_driver(&[]).never_says("no PMU");
 }
 
