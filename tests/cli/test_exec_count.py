@@ -144,13 +144,15 @@ def test_other_calls_cannot_hide_a_slower_function_in_the_mean():
     gate = ["--baseline", before.path, "--limit", "3"]
     for turns, past in [
         ((10, 1100, 5500), ["spin's costliest call"]),
+        ((10, 5500), ["spin's costliest call"]),
+        ((1100, 5000), []),
         ((1100,), ["spin's cheapest call"]),
         ((10, 1000, 5000), []),
     ]:
         count = Count(*gate, *calling(*turns))
         assert re.findall(r"error: (.*) is past", count.stderr) == past
         assert count.status == (3 if past else 0)
-        assert f"number of calls of spin was 2, and this run's is {len(turns)}" in count.stderr
+        assert ("number of calls of spin was 2" in count.stderr) == (len(turns) != 2)
 
     (calls,) = before.json["calls"]
     assert (calls.pop("cheapest"), calls.pop("costliest")) == (2001, 10_001)

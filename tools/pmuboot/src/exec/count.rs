@@ -10,7 +10,7 @@ use pmuboot_compare::{Change, Limit, PAST_LIMIT, difference, read_baseline};
 use pmuboot_image::{files, wrong_call};
 use pmuboot_profile::WATCH_LIMIT;
 
-use super::report::{Function, LISTED, Report, grouped};
+use super::report::{Calls, Function, LISTED, Report, grouped};
 
 #[derive(Args)]
 #[command(next_help_heading = "Counting (each of these implies --count)")]
@@ -87,20 +87,16 @@ impl CountArgs {
             let before = baseline.and_then(|it| it.calls.iter().find(|it| it.name == calls.name));
             let unit = format!(" a call (calls: {})", grouped(calls.calls));
             line(&calls.name, calls.per_call, &unit, before.map(|it| it.per_call), true);
-            // The mean of other calls can hide a slower function, as when a small benchmark is added.
-            let Some(before) = before.filter(|it| it.calls != calls.calls) else { continue };
-            for (which, before, now) in [
-                ("cheapest", before.cheapest, calls.cheapest),
-                ("costliest", before.costliest, calls.costliest),
+            // The mean of unlike calls can hide a slower function, as when a small benchmark is added.
+            let varies = |it: &Calls| it.cheapest != it.costliest;
+            let Some(before) = before.filter(|it| varies(it) || varies(calls)) else { continue };
+            for (which, was, is, is_held) in [
+                // It may be an early return, where one more instruction passes any limit, so it is held only if need be.
+                ("cheapest", before.cheapest, calls.cheapest, before.calls != calls.calls),
+                ("costliest", before.costliest, calls.costliest, true),
             ] {
-                if let Some((before, now)) = before.zip(now) {
-                    line(
-                        &format!("{}'s {which} call", calls.name),
-                        now as f64,
-                        "",
-                        Some(before as f64),
-                        true,
-                    );
+                if let Some((was, is)) = was.zip(is) {
+                    line(&format!("{}'s {which} call", calls.name), is as f64, "", Some(was as f64), is_held);
                 }
             }
         }
