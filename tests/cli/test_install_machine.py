@@ -266,8 +266,10 @@ def test_a_first_boot_under_uefi_is_a_trial_that_a_good_one_confirms(tmp_path):
     settings = tree(tmp_path / "etc")
     assert "the next boot is a trial" in system.root.sh("pmuboot install")
     assert system.marker.exists() and not system.lasts()
-    # It hangs, and the boot after it is the stock one.
+    # It hangs, which another computer cannot know. The boot after it is the stock one.
     system.marker.unlink()
+    fill(tmp_path, {"lib/systemd/systemd": b""})
+    assert "is a trial" in pmuboot("install", "--dry-run", "--root", tmp_path).stdout
     system.come_up("Declined", b"the one boot of --try is over")
     assert not system.marker.exists() and not system.lasts()
 
@@ -276,6 +278,23 @@ def test_a_first_boot_under_uefi_is_a_trial_that_a_good_one_confirms(tmp_path):
     system.come_up("Board", b"uefi")
     assert system.lasts() and tree(tmp_path / "etc") == settings
     assert "nothing to do" in system.root.sh("pmuboot install")
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_program_that_has_never_booted_gets_a_trial_of_its_own(is_kept, tmp_path):
+    system = Booting(tmp_path)
+    system.root.sh("pmuboot install --share --try")
+    system.marker.unlink()
+    fill(tmp_path, {f"{VARIABLES}/PmubootBoard-{GUID}": b"\6\0\0\0uefi"})
+    if is_kept:
+        assert "trial" not in system.root.sh("pmuboot install --share")
+
+    # The monitor that runs is the old one, and confirms nothing.
+    assert "the next boot is a trial" in system.root.sh("pmuboot install; /etc/pmuboot/hook after")
+    assert system.marker.exists() and not system.lasts()
+    system.marker.unlink()
+    system.come_up("Board", b"uefi")
+    assert system.lasts()
 
 
 def test_firmware_that_cannot_carry_a_trial_still_gets_its_install(tmp_path):

@@ -30,6 +30,7 @@ def test_an_install_outlasts_a_new_kernel_and_leaves_nothing_behind():
         linux.check("apt-get install -y /boot/efi/new/pmuboot_*.deb", timeout=SLOW)
         assert linux.check(BOOT_FILES) == stock
         check(linux, "6.1.", "fault")
+        assert "leave out sudo" in linux.run("pmuboot install --dry-run", "nobody").stderr
         said = linux.check("pmuboot install")
         assert "uefi" in said and "KVM" in said
         debian.shut_down(linux)
@@ -59,13 +60,18 @@ def test_under_systemd_a_good_boot_confirms_a_trial_and_shutdown_renews_a_copy()
         assert linux.probe() == ["fault"]
         said = linux.check("pmuboot install")
         assert "run efibootmgr" in said and "the next boot is a trial" in said
-        qemu.send("root systemctl reboot")
 
-        linux = Linux(qemu, SLOW)
-        assert linux.probe() == ["counting"]
-        linux.run("systemctl is-system-running --wait", timeout=SLOW)
-        assert linux.check("find /etc -name '*pmuboot*'") == ""
-        assert "nothing to do" in linux.check("pmuboot install")
+        def confirmed(options):
+            qemu.send("root systemctl reboot")
+            linux = Linux(qemu, SLOW)
+            assert linux.probe() == ["counting"]
+            linux.run("systemctl is-system-running --wait", timeout=SLOW)
+            assert linux.check("find /etc -name '*pmuboot*'") == ""
+            assert "nothing to do" in linux.check(f"pmuboot install {options}")
+            return linux
+
+        assert "the next boot is a trial" in confirmed("").check("pmuboot install --access read")
+        linux = confirmed("--access read")
         linux.check("pmuboot uninstall")
         assert "pmuboot" not in linux.check("efibootmgr --sysprep; ls -R /boot/firmware")
 

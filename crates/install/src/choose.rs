@@ -1,6 +1,5 @@
 //! The one answer to "which route?", for `install`, `doctor` and `report`.
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +9,7 @@ use pmuboot_system::System;
 
 use crate::chains::LAYOUTS;
 use crate::chains::pi::{self, Started};
-use crate::error::{Instead, Refusal};
+use crate::error::{Instead, Refusal, is_denied};
 use crate::job::{Site, admit_machine};
 use crate::{effects, sites};
 
@@ -42,12 +41,6 @@ pub struct Choice {
 
 /// The route for a system, with or without `--share`. It reads the boot folders, and changes nothing.
 pub fn choose(system: &System, share: bool) -> Route {
-    let is_denied = |error: &anyhow::Error| {
-        error
-            .chain()
-            .filter_map(|it| it.downcast_ref())
-            .any(|it: &io::Error| it.kind() == io::ErrorKind::PermissionDenied)
-    };
     // KVM shows an EL2, and so does a monitor that has taken it.
     let may_be_guest = system.is_virtual.is_none() && !system.kernel.kvm && system.firmware.board.is_none();
     match choice(system, share) {

@@ -57,6 +57,12 @@ pub fn is_io(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<io::Error>())
 }
 
+/// Whether root might have succeeded.
+pub fn is_denied(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|it| it.downcast_ref::<io::Error>());
+    causes.any(|it| it.kind() == io::ErrorKind::PermissionDenied)
+}
+
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         error.downcast().unwrap_or_else(|error| Self { cause: format!("{error:#}"), instead: Instead::Run })
@@ -87,7 +93,7 @@ impl fmt::Display for Instead {
             }
         }
         f.write_str(
-            "`pmuctl run` and the module need no change to the boot chain: see docs/guide/machines.md",
+            "`sudo pmuctl doctor` says whether `pmuctl run` can count with no install: see docs/guide/machines.md",
         )
     }
 }
@@ -103,6 +109,7 @@ impl fmt::Display for Error {
         match self {
             Self::WrongCall(wrong) => wrong.fmt(f),
             Self::Refused(refusal) => refusal.fmt(f),
+            Self::Failed(error) if is_denied(error) => write!(f, "{error:#}. Did you leave out sudo?"),
             Self::Failed(error) => write!(f, "{error:#}"),
         }
     }

@@ -61,7 +61,7 @@ impl Site<'_> {
 /// As [`Site::admit_at_el2`]. It reads no boot folder, so any user can be told this much.
 pub fn admit_machine(board: &Board, system: &System) -> Result<()> {
     let Some(monitor) = board.monitor() else { return Ok(()) };
-    ensure!(system.is_virtual != Some(true), "this is a virtual machine, which has no EL2 for the monitor");
+    ensure!(system.is_virtual != Some(true), "this is a virtual machine, in which the monitor cannot run");
     ensure!(
         !system.kernel.is_32_bit(),
         "this machine runs a 32-bit kernel, and the monitor takes a 64-bit one"

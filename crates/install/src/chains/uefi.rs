@@ -93,12 +93,11 @@ enum Term {
 
 fn term(job: &Job, has_marker: bool) -> Result<Term> {
     let site = job.site;
-    let mut modes = Vec::new();
+    let mut images = Vec::new();
     for name in [APPLICATION, DRIVER] {
-        let image = site.folder.find(name)?.map(|path| files::read(&path, IMAGE_LIMIT)).transpose()?;
-        modes.extend(image.and_then(|image| firmware::mode_of(&image).ok()));
+        images.extend(site.folder.find(name)?.map(|path| files::read(&path, IMAGE_LIMIT)).transpose()?);
     }
-    let lasts = modes.iter().any(|mode| !mode.has(Mode::ONCE));
+    let lasts = images.iter().any(|image| firmware::mode_of(image).is_ok_and(|mode| !mode.has(Mode::ONCE)));
     if job.once {
         ensure!(
             !lasts,
@@ -109,16 +108,27 @@ fn term(job: &Job, has_marker: bool) -> Result<Term> {
     let Some(system) = site.system else { return Ok(Term::Lasting) };
     let (runs, declined) =
         (system.firmware.board.as_deref() == Some(site.board.name), system.firmware.declined.is_some());
+    // Other options or another release make another program, of which earlier boots prove nothing.
+    let is_in_place = images.contains(&program(job, !lasts)?);
     Ok(match job.by_hook {
-        _ if lasts || runs => Term::Lasting,
+        true if lasts || runs && !has_marker => Term::Lasting,
         // The program ran and left its marker, so this firmware can carry no trial.
         true if has_marker && declined => Term::Lasting,
         true => Term::Unconfirmed,
-        // The trial is over, and the firmware had no room for the variables that would have confirmed it.
-        false if !modes.is_empty() && !has_marker && !declined => Term::Lasting,
+        false if is_in_place && lasts => Term::Lasting,
+        // The trial is this boot, even if the firmware had no room for the variables that say so.
+        false if is_in_place && system.root.is_running() && !has_marker && !declined => Term::Lasting,
         false if distros::can_confirm(&system.root) => Term::OnTrial,
         false => Term::Lasting,
     })
+}
+
+fn program(job: &Job, is_trial: bool) -> Result<Vec<u8>> {
+    let mut firmware = job.firmware()?;
+    if is_trial {
+        firmware.mode = firmware.mode.with(Mode::ONCE);
+    }
+    Ok(firmware.to_bytes())
 }
 
 impl Chain for Uefi {
@@ -126,26 +136,23 @@ impl Chain for Uefi {
         let (site, folder) = (job.site, &job.site.folder);
         let marker = folder.place(&TRY_MARKER.replace('\\', "/"))?;
         let (starters, term) = (starters(site)?, term(job, marker.exists())?);
-        let program =
+        let names =
             if starters.systemd_boot { format!("{DRIVER} and {APPLICATION}") } else { APPLICATION.into() };
-        let mut outcome = Outcome::lasting(format!("delete {program} from its EFI system partition"));
+        let mut outcome = Outcome::lasting(format!("delete {names} from its EFI system partition"));
         if matches!(term, Term::OnTrial | Term::Unconfirmed) {
             outcome.upkeep = Upkeep::Confirmation;
             plan.note(
-                "the next boot is a trial. If it hangs, cut the power, and the machine boots as before. If it goes \
-                 well, pmuboot stays",
+                "the next boot is a trial. If it hangs, cut the power, and the machine boots without pmuboot. If it \
+                 goes well, pmuboot stays",
             );
         }
         if term == Term::Unconfirmed {
             return Ok(outcome);
         }
 
-        let mut firmware = job.firmware()?;
-        if term != Term::Lasting {
-            firmware.mode = firmware.mode.with(Mode::ONCE);
-        }
-        plan.write(folder.place(APPLICATION)?, firmware.to_bytes());
-        systemd_boot::set(folder, starters.systemd_boot.then(|| firmware.to_bytes()), plan)?;
+        let image = program(job, term != Term::Lasting)?;
+        plan.write(folder.place(APPLICATION)?, image.clone());
+        systemd_boot::set(folder, starters.systemd_boot.then_some(image), plan)?;
         starters.grubs.iter().try_for_each(|place| grub::add(site, place, plan))?;
         if let Some(partition) = starters.sys_prep {
             partition.add(site, plan);
