@@ -12,7 +12,7 @@ use crate::confinement::{self, Confinement};
 
 const GRANT: &str = "start the container with `--cap-add PERFMON --cap-add SYS_PTRACE` (Docker), or with \
                      `--security-opt seccomp=unconfined` (Podman)";
-pub const ADD_PMU: &str = "in a virtual machine, give the guest a PMU (QEMU: `-cpu MODEL,pmu=on`), or count \
+pub const ADD_PMU: &str = "in a virtual machine, give the guest a PMU if its host can (QEMU: `-cpu MODEL,pmu=on`), or count \
                            instructions with `pmuboot exec --count` (docs/guide/ci.md)";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -96,7 +96,7 @@ fn closed(facts: &Facts, core: &CoreFacts, probe: &Probe) -> Trouble {
         (
             cause,
             format!(
-                "change that if you can, or run `sudo pmuboot uninstall`. With no monitor, you can {}",
+                "see to that and reboot, or run `sudo pmuboot uninstall`. With no monitor, you can {}",
                 remedies::LOAD_MODULE
             ),
         )

@@ -41,7 +41,7 @@ pub fn print(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Result<()> {
     let verdict = match &diagnosis.run {
         _ if diagnosis.ok => "Cycles count on every online core.",
         Some(Readiness { refusal: None, .. }) => {
-            "You can count now. The exit status is 1 only because reading the counters needs `pmuctl run`."
+            "You can count now. The exit status is 1 only because programs that read the counters need `pmuctl run`."
         }
         Some(_) => "Start with the first remedy above.",
         _ if cores.iter().all(|core| core.counting || !core.online) => {

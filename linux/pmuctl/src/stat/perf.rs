@@ -69,7 +69,7 @@ impl Meter for PerfMeter {
 
     fn check(&self, event: Event, name: &str) -> Result<()> {
         let lacks = self.unit.advertises(event) == Some(false);
-        ensure!(!lacks, "this core does not implement {name}, which would read 0");
+        ensure!(!lacks, "this core does not implement {name}, which would read 0: leave it out of -e");
         ensure!(
             self.modes == Modes::All || event.modes() == Modes::User,
             "perf lets this user count user mode only, and so not {name}\n\

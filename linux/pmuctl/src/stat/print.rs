@@ -117,7 +117,10 @@ pub fn remarks(out: &mut impl Write, report: &Report) -> io::Result<()> {
         }
     }
     if report.results.len() > 1 && report.results[1..].iter().all(|series| series.max == 0) {
-        writeln!(out, "pmuctl: no event was counted; `pmuctl doctor` says whether events count at all")?;
+        writeln!(
+            out,
+            "pmuctl: no event was counted; `-e instructions` or `pmuctl doctor` shows whether any can be"
+        )?;
     }
     let Some(comparison) = &report.comparison else { return Ok(()) };
     for difference in &comparison.differences {

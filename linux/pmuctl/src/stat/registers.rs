@@ -93,7 +93,9 @@ impl Meter for RegisterMeter {
 
     fn check(&self, event: Event, name: &str) -> Result<()> {
         match self.pmu.borrow_mut().select(&[event]) {
-            Err(Error::Unsupported) => bail!("this core does not implement {name}, which would read 0"),
+            Err(Error::Unsupported) => {
+                bail!("this core does not implement {name}, which would read 0: leave it out of -e")
+            }
             Err(error @ Error::ReadOnly) => bail!("{error}: leave out -e, or run `sudo pmuctl access full`"),
             tried => Ok(tried?),
         }

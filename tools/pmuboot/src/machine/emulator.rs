@@ -53,7 +53,7 @@ fn lack(program: &Path, machine: &str, shares: bool) -> Result<Option<String>> {
 fn answer(program: &Path, question: &[&str]) -> Result<String> {
     let output = match Command::new(program).args(question).output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
-            "{} is not on PATH: run `sudo apt install qemu-system-arm`, which has it, or your system's like",
+            "{} is not on PATH: run `sudo apt install qemu-system-arm`, which has it, or your system's equivalent",
             program.display()
         ),
         output => output.with_context(|| format!("cannot start {}", program.display()))?,
