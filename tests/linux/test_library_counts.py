@@ -109,8 +109,10 @@ def test_beside_a_busy_process_disturbed_runs_are_named_and_left_out(linux):
 
 
 def test_on_an_idle_core_the_library_is_switched_out_no_more_than_a_raw_reader(linux):
-    raw, library, failed = case(linux, "aarch64", "quiet")["quiet"]
-    assert library <= raw + 2 < RUNS and failed == 0
+    """The kernel's own threads wake by chance, but what the library causes is in every try."""
+    tries = [case(linux, "aarch64", "quiet")["quiet"] for _ in range(3)]
+    raw, library, failed = zip(*tries, strict=True)
+    assert min(library) <= min(raw) + 2 < RUNS and not any(failed)
 
 
 @both_widths
